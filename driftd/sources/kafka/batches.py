@@ -1,101 +1,171 @@
-"""Record batches, unpacked in one compiled pass. Left to itself, kafka-python spends longer on each record
-than driftd takes to decode and judge it.
+"""A fetch's record batches, unpacked together in one compiled pass. Left to itself, kafka-python spends longer on each
+record than driftd takes to decode and judge it, and as long again on each batch.
 
-kafka-python still checks each batch's CRC, drops aborted ones and keeps the position. It is shown a large batch as
-one record, whose value holds the real ones. Any other batch, and any that does not add up, it unpacks itself.
-The layout is that of Kafka's message format 2.
+A fetch with an aborted transaction, an old message format or anything that does not add up is left to kafka-python,
+which also says what is wrong. The layout is that of Kafka's message format 2.
 """
 
-from operator import attrgetter
-from typing import Any
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple
 
 import numpy as np
+import pyarrow as pa
+from crc32c import crc32c
+from kafka import codec
 from kafka.consumer.fetcher import Fetcher
-from kafka.record.default_records import DefaultRecord, DefaultRecordBatch
 
 from driftd.stats.jit import jit
 
-FEW = 4  # records; a smaller batch is not worth the calls
+_HEADER = np.dtype(
+    [
+        ("base_offset", ">i8"),
+        ("length", ">i4"),
+        ("leader_epoch", ">i4"),
+        ("magic", "i1"),
+        ("crc", ">u4"),
+        ("attributes", ">i2"),
+        ("last_delta", ">i4"),
+        ("first_time", ">i8"),
+        ("max_time", ">i8"),
+        ("producer", "V14"),
+        ("count", ">i4"),
+    ]
+)
+_HEADER_BYTES, _COUNTED_FROM, _CHECKED_FROM = _HEADER.itemsize, 12, 21  # where the length and the CRC begin to apply
+_CODEC, _APPEND_TIME, _CONTROL = 0x07, 0x08, 0x20  # among the attributes
+_DECOMPRESS: list[Callable[[bytes], bytes]] = [
+    bytes,
+    codec.gzip_decode,
+    codec.snappy_decode,
+    codec.lz4_decode,
+    codec.zstd_decode,
+]
 
-Record = tuple[int, int, bytes | None]
-as_record = attrgetter("offset", "timestamp", "value")
+
+class Run(NamedTuple):
+    """Some records of one partition."""
+
+    offsets: np.ndarray
+    timestamps: np.ndarray
+    values: list[bytes | None]
+
+    @staticmethod
+    def of(records: list[Any]) -> "Run":
+        offsets = np.array([record.offset for record in records], np.int64)
+        timestamps = np.array([record.timestamp for record in records], np.int64)
+        return Run(offsets, timestamps, [record.value for record in records])
+
+
+def runs(taken: list[Run]) -> Iterator[Run]:
+    """Each run once, from what a poll gives for a partition."""
+    at = 0
+    while at < len(taken):
+        yield taken[at]
+        at += len(taken[at].values)
 
 
 class PartitionRecords(Fetcher.PartitionRecords):  # type: ignore[misc]
-    """Gives each record as a plain tuple, without its key and headers."""
+    """Gives records as columns, without their keys and headers."""
 
     def __init__(self, fetch_offset: int, partition: Any, records: Any, **options: Any) -> None:
-        super().__init__(fetch_offset, partition, _Batches(records, fetch_offset), **options)
+        super().__init__(fetch_offset, partition, records, **options)
+        self._log = bytes(records._buffer)
+        self._starts = _batch_starts(np.frombuffer(self._log, np.uint8))  # of those that are left
+        self._is_plain = not self.aborted_transactions
 
-    def take(self, wanted: int) -> list[Record]:
-        """It may give more, to the end of a batch."""
-        self._maybe_raise_next_inline_exception()
-        taken: list[Record] = []
-        try:
-            for record in self.record_iterator:
-                taken += record.value if type(record.value) is list else [as_record(record)]
-                if len(taken) >= wanted:
-                    break
-        except Exception as error:
-            if not taken:
-                raise
-            self._next_inline_exception = error  # the position is past what was taken, so that comes first
-        return taken
+    def take(self, wanted: int) -> list[Run]:
+        """A run, once for each of its records, since the fetcher counts them. It may go on to the end of a batch."""
+        if self._is_plain:
+            try:
+                run = self._unpack(wanted)
+            except Exception:  # each codec raises its own kind
+                self._is_plain, self.fetch_offset = False, self.next_fetch_offset
+        if not self._is_plain:
+            run = Run.of(super().take(wanted))
+        return [run] * len(run.values)
+
+    def _unpack(self, wanted: int) -> Run:
+        log, first = self._log, self.next_fetch_offset
+        windows = np.lib.stride_tricks.sliding_window_view(np.frombuffer(log, np.uint8), _HEADER_BYTES)
+        headers = windows[self._starts[:wanted]].view(_HEADER)[:, 0]
+        headers = headers[: np.searchsorted(np.cumsum(headers["count"]), wanted) + 1]
+        starts = self._starts[: len(headers)]
+        ends = starts + _COUNTED_FROM + headers["length"]
+        checksums = list(map(crc32c, _slices(log, starts + _CHECKED_FROM, ends)))
+        if np.any(headers["magic"] != 2) or checksums != headers["crc"].tolist():
+            raise ValueError
+
+        is_data = headers["attributes"] & _CONTROL == 0
+        run = _records(headers[is_data], list(_slices(log, starts[is_data] + _HEADER_BYTES, ends[is_data])), first)
+        # A batch keeps its last offset when compaction removes that record.
+        self.next_fetch_offset = max(first, int(headers["base_offset"][-1] + headers["last_delta"][-1]) + 1)
+        self.leader_epoch, self.bytes_read = int(headers["leader_epoch"][-1]), int(ends[-1])
+        self._starts = self._starts[len(headers) :]
+        if not len(self._starts):
+            self.drain()
+        return run
 
 
-class _Batches:
-    def __init__(self, records: Any, first: int) -> None:
-        self._records, self._first = records, first
-
-    def next_batch(self) -> Any:
-        batch = self._records.next_batch()
-        is_large = isinstance(batch, DefaultRecordBatch) and batch.records_count >= FEW
-        return _Whole(batch, self._first) if is_large and not batch.is_control_batch else batch
+def _slices(log: bytes, starts: np.ndarray, ends: np.ndarray) -> Iterator[bytes]:
+    return map(log.__getitem__, map(slice, starts.tolist(), ends.tolist()))
 
 
-class _Whole:
-    def __init__(self, batch: Any, first: int) -> None:
-        self._batch, self._first = batch, first
-
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self._batch, name)
-
-    def __iter__(self) -> Any:
-        batch = iter(self._batch)  # decompresses
-        data = np.frombuffer(batch._buffer, np.uint8)[batch._pos :]
-        if (found := _walk(data, batch.records_count)) is None:
-            return batch
-        deltas, times, edges = found
-        offsets, appended = batch.base_offset + deltas, batch.timestamp_type == batch.LOG_APPEND_TIME
-        times = np.full(len(times), batch.max_timestamp) if appended else batch.first_timestamp + times
-        text = data.tobytes()
-        values = [text[start:end] if start <= end else None for start, end in zip(*edges.tolist(), strict=True)]
-        records = list(zip(offsets.tolist(), times.tolist(), values, strict=True))
-        records = records[np.searchsorted(offsets, self._first) :]  # a fetch may begin within a batch
-        return iter([DefaultRecord(len(data), int(offsets[-1]), 0, batch.timestamp_type, None, records, [])])
+def _records(headers: np.ndarray, bodies: list[bytes], first: int) -> Run:
+    """From offset `first` on, since a fetch may begin within a batch."""
+    if (codecs := headers["attributes"] & _CODEC).any():
+        bodies = [_DECOMPRESS[kind](body) for kind, body in zip(codecs.tolist(), bodies, strict=True)]
+    counts, ends = headers["count"].astype(np.int64), np.cumsum(np.fromiter(map(len, bodies), np.int64))
+    deltas, delays, sizes, packed = _walk(np.frombuffer(b"".join(bodies), np.uint8), counts, ends)
+    is_appended = headers["attributes"] & _APPEND_TIME > 0
+    times = np.repeat(np.where(is_appended, headers["max_time"], headers["first_time"]), counts)
+    times += delays * np.repeat(~is_appended, counts)
+    offsets = np.repeat(headers["base_offset"], counts) + deltas
+    present, bounds = np.packbits(sizes >= 0, bitorder="little"), np.append(0, np.cumsum(np.maximum(sizes, 0)))
+    values = pa.Array.from_buffers(pa.large_binary(), len(sizes), list(map(pa.py_buffer, (present, bounds, packed))))
+    kept = slice(int(np.searchsorted(offsets, first)), None)
+    return Run(offsets[kept], times[kept], values[kept].to_pylist())
 
 
 @jit
-def _walk(data: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray, np.ndarray] | None:
-    """The records' offset deltas, time deltas, and where their values start and end. A null ends before it starts."""
-    if count > len(data):
-        return None
-    deltas, times, edges, at = np.empty(count, np.int64), np.empty(count, np.int64), np.empty((2, count), np.int64), 0
-    for record in range(count):
-        length, at = _varint(data, at)
-        if not 0 < length <= len(data) - at:
-            return None
-        end = at + length
-        times[record], at = _varint(data, at + 1)  # past the attributes
-        deltas[record], at = _varint(data, at)
-        for _ in range(2):  # the key, then the value
-            size, at = _varint(data, at)
-            if max(size, 0) >= end - at:  # the count of headers follows
-                return None
-            edges[0, record], edges[1, record] = at, at + max(size, -1)
-            at += max(size, 0)
-        at = end
-    return (deltas, times, edges) if at == len(data) else None
+def _batch_starts(log: np.ndarray) -> np.ndarray:
+    """The last batch of a fetch may be cut short, and is then left out."""
+    starts, found, at = np.empty(len(log) // _COUNTED_FROM, np.int64), 0, 0
+    while at + _COUNTED_FROM <= len(log):
+        length = 0
+        for index in range(at + _COUNTED_FROM - 4, at + _COUNTED_FROM):
+            length = length << 8 | log[index]
+        if at + _COUNTED_FROM + length > len(log):
+            break
+        starts[found], found, at = at, found + 1, at + _COUNTED_FROM + length
+    return starts[:found].copy()
+
+
+@jit
+def _walk(data: np.ndarray, counts: np.ndarray, ends: np.ndarray) -> tuple[np.ndarray, ...]:
+    """The records' offset deltas and time deltas, their values' sizes (-1 for a null), and the values end to end."""
+    if np.any(counts < 0) or counts.sum() > len(data):
+        raise ValueError
+    deltas, delays, sizes = np.empty((3, counts.sum()), np.int64)
+    packed, filled, record, at = np.empty(len(data), np.uint8), 0, 0, 0
+    for batch in range(len(counts)):
+        for _ in range(counts[batch]):
+            length, at = _varint(data, at)
+            if not 0 < length <= ends[batch] - at:
+                raise ValueError
+            end = at + length
+            delays[record], at = _varint(data, at + 1)  # past the attributes
+            deltas[record], at = _varint(data, at)
+            size = 0
+            for _ in range(2):  # the key, then the value
+                size, at = _varint(data, at + max(size, 0))
+                if max(size, 0) >= end - at:  # the count of headers follows
+                    raise ValueError
+            for index in range(np.uint64(max(size, 0))):
+                packed[np.uint64(filled) + index] = data[np.uint64(at) + index]
+            sizes[record], filled, record, at = size, filled + max(size, 0), record + 1, end
+        if at != ends[batch]:
+            raise ValueError
+    return deltas, delays, sizes, packed
 
 
 @jit

@@ -6,14 +6,14 @@ import re
 from collections.abc import Collection, Mapping
 from contextlib import ExitStack, closing
 from itertools import chain
-from operator import attrgetter, itemgetter
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
 from kafka import KafkaConsumer, OffsetAndMetadata, TopicPartition, errors
 
 from driftd.config.schema import Kafka
-from driftd.sources.kafka.batches import PartitionRecords, as_record
+from driftd.sources.kafka.batches import PartitionRecords, Run, runs
 from driftd.sources.stream import Messages
 
 TIMEOUT_MS = 5000
@@ -136,16 +136,22 @@ class Client:
 
     def poll(self, wait: float, limit: int = BATCH) -> Messages:
         batches = self._consumer.poll(wait * 1000, min(limit, BATCH))
-        records = list(chain.from_iterable(batches.values()))
-        metadata = self._metadata
-        plain = list(map(as_record, records)) if metadata else records
+        parts = [
+            (name.partition, run)
+            for name, taken in batches.items()
+            for run in ([Run.of(taken)] if self._metadata else runs(taken))
+        ]
+        if not parts:
+            return Messages()
+        partitions, found = zip(*parts, strict=True)
+        records = list(chain.from_iterable(batches.values())) if self._metadata else None
         return Messages(
-            list(map(itemgetter(2), plain)),
-            np.repeat(np.array([name.partition for name in batches], np.int64), list(map(len, batches.values()))),
-            np.fromiter(map(itemgetter(0), plain), np.int64, len(records)),
-            np.fromiter(map(itemgetter(1), plain), np.int64, len(records)),
-            list(map(attrgetter("key"), records)) if metadata else None,
-            list(map(attrgetter("headers"), records)) if metadata else None,
+            list(chain.from_iterable(run.values for run in found)),
+            np.repeat(partitions, [len(run.values) for run in found]),
+            np.concatenate([run.offsets for run in found]),
+            np.concatenate([run.timestamps for run in found]),
+            records and list(map(attrgetter("key"), records)),
+            records and list(map(attrgetter("headers"), records)),
         )
 
     def position(self, partition: int) -> int:
