@@ -69,7 +69,8 @@ class Store:
 
     def save(self, checkpoint: Checkpoint) -> None:
         plans = {name: plan for name, plan in self.plans.items() if plan != self._published.get(name)}
-        self._write({(CHECKPOINTS, NEWEST): checkpoint.to_bytes()} | {(PLANS, name): plans[name] for name in plans})
+        whole = b"".join(checkpoint.pieces())
+        self._write({(CHECKPOINTS, NEWEST): whole} | {(PLANS, name): plans[name] for name in plans})
         self._published |= plans
 
     def publish(self, name: str, content: bytes) -> None:

@@ -68,6 +68,7 @@ class Loop:
         self._news = News()
         self._delivered = 0
         self._next_commit = 0.0
+        self._committed: dict[str, dict[int, int]] = {}  # the positions last saved and handed to the sources
 
     def configure(self, config: Config) -> None:
         """Does all that can fail first, so that an InputError leaves everything as it was."""
@@ -103,7 +104,8 @@ class Loop:
             self._serve_calls()
             if self._saver.finished():
                 self._conclude()
-                if self._saver.due(self._urgent() or self._dispatcher.done != self._delivered):
+                quiet = all(each.source.bookmark.positions == self._committed.get(each.topic) for each in self.topics)
+                if self._saver.due(self._urgent() or self._dispatcher.done != self._delivered, quiet):
                     self._checkpoint()
             if tick:
                 self._tick()
@@ -199,7 +201,7 @@ class Loop:
             for pipeline in self.topics:
                 if positions := unsaved.positions.get(pipeline.topic):
                     pipeline.source.commit(positions)
-            self._next_commit = time.monotonic() + COMMIT_SECONDS
+            self._committed, self._next_commit = unsaved.positions, time.monotonic() + COMMIT_SECONDS
 
     def _statuses(self) -> dict[str, Status]:
         statuses = {each.topic: each.watcher.status() for each in self.topics}

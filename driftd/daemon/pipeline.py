@@ -84,7 +84,7 @@ class Pipeline:
             stall=self._stall,
             cluster=self._cluster,
         )
-        self._frozen = Frozen(topic, self.watcher.dump())
+        self._frozen = Frozen(topic, self.watcher.pieces())
         return self._frozen
 
     def status(self) -> SourceStatus:
@@ -184,7 +184,7 @@ class Pipeline:
         if self._frozen is None:
             raise error
         log.error("Stopped reading %s until the config is fixed and reloaded: %s", self.topic, error)
-        self.watcher = self.watcher.load(self._frozen.engine, self.watcher.executor)
+        self.watcher = self.watcher.load(b"".join(self._frozen.engine), self.watcher.executor)
         self._restore(self._frozen.topic)
         self.halted, self._progress, self.intake.busy = error, {}, False
         self.source.close()

@@ -9,7 +9,7 @@ from driftd.sinks import Message
 from driftd.sinks.alertmanager import Posted
 from driftd.sinks.notice import Notice, Report
 from driftd.sources.stream import Bookmark
-from driftd.state.checkpoint import Checkpoint
+from driftd.state.checkpoint import Checkpoint, Pieces
 
 Stall = Literal["silent", "down", "halted"]
 
@@ -57,7 +57,7 @@ class Frozen(NamedTuple):
     """One topic, between two polls."""
 
     topic: SavedTopic
-    engine: bytes
+    engine: Pieces
 
 
 def thaw(checkpoint: Checkpoint | None) -> tuple[SavedDaemon, dict[str, Frozen]]:

@@ -11,6 +11,7 @@ from driftd.web.snapshot import CheckpointStatus
 
 REST = 9  # times as long as the last one held up the loop, so that checkpoints take a tenth of it at most
 MAX_REST_SECONDS = 5.0  # but an alert waits no longer than this
+QUIET_SECONDS = 300.0  # between checkpoints while nothing is read, and so next to nothing changes
 
 
 class Saver:
@@ -25,9 +26,11 @@ class Saver:
         self._calibrated: Future[None] | None = None
         self._taken = self._rested = 0.0
 
-    def due(self, urgent: bool) -> bool:
+    def due(self, urgent: bool, quiet: bool) -> bool:
+        """`quiet` says that the last one holds all that was read."""
         now = time.monotonic()
-        if now < self._rested or not (urgent or now >= self._taken + self.every):
+        every = max(self.every, QUIET_SECONDS) if quiet and not self.status.problem else self.every
+        if now < self._rested or not (urgent or now >= self._taken + every):
             return False
         if self.folder is None:
             return True
@@ -60,6 +63,4 @@ class Saver:
             faults.error("Going on, but %s", problem)
             self.status = CheckpointStatus(self.status.saved_at, self.status.size, problem)
         else:
-            self.status = CheckpointStatus(
-                time.time(), len(checkpoint.daemon) + sum(map(len, checkpoint.engines.values()))
-            )
+            self.status = CheckpointStatus(time.time(), len(checkpoint.daemon) + sum(checkpoint.sizes.values()))

@@ -42,7 +42,7 @@ def resume(
     """From the saved state if there is any, with the events that a changed config raises."""
     if frozen is None:
         return SavedTopic(), kind.from_settings(watch, read_reference(watch), topic, executor), []
-    watcher = kind.load(frozen.engine, executor)
+    watcher = kind.load(b"".join(frozen.engine), executor)
     return frozen.topic, watcher, watcher.reconfigure(watch, read_reference(watch))
 
 

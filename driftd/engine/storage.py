@@ -24,10 +24,15 @@ _MODELS = {model.__name__: model for model in (Settings, MonitorSettings)}
 _COLLECTIONS: dict[str, Any] = {"list": list, "tuple": tuple, "set": set, "deque": deque}
 
 
-def dumps(state: Any) -> bytes:
+def pieces(state: Any) -> list[bytes | memoryview]:
+    """A dump that is not joined yet. It shares the arrays of frozen classes, which are most of it, with the state."""
     writer = _Writer()
     tree = json.dumps(writer.write(state), default=_plain).encode()
-    return b"".join([len(tree).to_bytes(8), tree, *writer.blobs])
+    return [len(tree).to_bytes(8), tree, *writer.blobs]
+
+
+def dumps(state: Any) -> bytes:
+    return b"".join(pieces(state))
 
 
 def loads(data: bytes) -> Any:
@@ -41,13 +46,14 @@ class _Writer:
         self._size = 0
         self._seen: dict[int, int] = {}  # monitors share coders and maps, and must again
 
-    def write(self, value: Any) -> Any:
+    def write(self, value: Any, frozen: bool = False) -> Any:
         if value is None or isinstance(value, str | int | float | np.generic):
             return value.item() if isinstance(value, np.generic) else value
         if isinstance(value, np.ndarray):
             if value.dtype == object:
                 return ["objects", value.tolist()]
-            return ["array", value.dtype.str, value.shape, *self._blob(np.ascontiguousarray(value).tobytes())]
+            flat = value.ravel() if frozen else value.flatten()
+            return ["array", value.dtype.str, value.shape, *self._blob(flat.view(np.uint8))]
         if isinstance(value, pa.Array):
             batch = pa.record_batch({"": value})
             return ["arrow", *self._blob(batch.schema.serialize()), *self._blob(batch.serialize())]
@@ -65,7 +71,8 @@ class _Writer:
         if id(value) in self._seen:
             return ["again", self._seen[id(value)]]
         names = [field.name for field in fields(value)] if is_dataclass(value) else value._fields
-        members = {name: self.write(getattr(value, name)) for name in names}
+        frozen = getattr(getattr(value, "__dataclass_params__", None), "frozen", False)
+        members = {name: self.write(getattr(value, name), frozen) for name in names}
         self._seen[id(value)] = len(self._seen)
         return ["object", type(value).__name__, members]
 

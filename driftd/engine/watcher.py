@@ -89,7 +89,11 @@ class Watcher:
         return watcher
 
     def dump(self) -> bytes:
-        return storage.dumps({name: value for name, value in vars(self).items() if name not in self._UNSAVED})
+        return b"".join(self.pieces())
+
+    def pieces(self) -> list[bytes | memoryview]:
+        """The dump, without a copy of the baselines."""
+        return storage.pieces({name: value for name, value in vars(self).items() if name not in self._UNSAVED})
 
     @property
     def settings(self) -> Settings:

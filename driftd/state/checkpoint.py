@@ -2,14 +2,17 @@
 the sizes, the daemon's state as JSON, and the engines' dumps."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from hashlib import sha256
 from io import BytesIO
+from itertools import chain
 from typing import NamedTuple
 
 from driftd.errors import InputError
 
 VERSION = 1
+
+Pieces = Sequence[bytes | memoryview]  # never joined, since a copy of the state would double its memory
 
 
 class Damaged(Exception):
@@ -18,25 +21,31 @@ class Damaged(Exception):
 
 class Checkpoint(NamedTuple):
     daemon: bytes
-    engines: Mapping[str, bytes]  # by topic
+    engines: Mapping[str, Pieces]  # by topic
 
-    def to_bytes(self) -> bytes:
-        sizes = {topic: len(dump) for topic, dump in self.engines.items()}
-        header = json.dumps({"version": VERSION, "daemon": len(self.daemon), "engines": sizes}).encode()
-        body = b"".join([header, b"\n", self.daemon, *self.engines.values()])
-        return _digest(body) + b"\n" + body
+    @property
+    def sizes(self) -> dict[str, int]:
+        return {topic: sum(map(len, dump)) for topic, dump in self.engines.items()}
+
+    def pieces(self) -> Pieces:
+        header = json.dumps({"version": VERSION, "daemon": len(self.daemon), "engines": self.sizes}).encode()
+        body = [header, b"\n", self.daemon, *chain.from_iterable(self.engines.values())]
+        return [_digest(body), *body]
 
     @classmethod
     def from_bytes(cls, data: bytes) -> "Checkpoint":
-        digest, _, body = data.partition(b"\n")
-        if digest != _digest(body):
+        parts = BytesIO(data)
+        if parts.readline() != _digest([memoryview(data)[parts.tell() :]]):
             raise Damaged("its checksum is wrong")
-        parts = BytesIO(body)
         header = json.loads(parts.readline())
         if header["version"] > VERSION:
             raise InputError(f"a newer driftd wrote it, in format {header['version']}; this one reads up to {VERSION}")
-        return cls(parts.read(header["daemon"]), {topic: parts.read(size) for topic, size in header["engines"].items()})
+        daemon = parts.read(header["daemon"])
+        return cls(daemon, {topic: [parts.read(size)] for topic, size in header["engines"].items()})
 
 
-def _digest(body: bytes) -> bytes:
-    return b"driftd-checkpoint sha256:" + sha256(body).hexdigest().encode()
+def _digest(body: Pieces) -> bytes:
+    digest = sha256()
+    for piece in body:
+        digest.update(piece)
+    return f"driftd-checkpoint sha256:{digest.hexdigest()}\n".encode()

@@ -10,7 +10,7 @@ from typing import NamedTuple, Protocol
 
 from driftd.errors import InputError
 from driftd.faults import faults
-from driftd.state.checkpoint import Checkpoint, Damaged
+from driftd.state.checkpoint import Checkpoint, Damaged, Pieces
 
 NEWEST, PREVIOUS, TOKEN, CONTACT = "checkpoint", "checkpoint.previous", "token", "address.json"
 
@@ -69,7 +69,7 @@ class StateFolder:
 
     def save(self, checkpoint: Checkpoint) -> None:
         """Durable on return. Raises OSError, and then the last checkpoint still stands."""
-        draft = self._draft(NEWEST, checkpoint.to_bytes())
+        draft = self._draft(NEWEST, checkpoint.pieces())
         with suppress(FileNotFoundError):
             (self.path / NEWEST).replace(self.path / (f"{NEWEST}.damaged" if self.damage else PREVIOUS))
         self.damage = None
@@ -98,15 +98,15 @@ class StateFolder:
     def publish(self, name: str, content: bytes) -> None:
         """Replace a file that the daemon can do without."""
         try:
-            self._draft(name, content).replace(self.path / name)
+            self._draft(name, [content]).replace(self.path / name)
         except OSError as error:
             faults.warning("Cannot write %s: %s", self.path / name, error.strerror)
 
-    def _draft(self, name: str, content: bytes) -> Path:
+    def _draft(self, name: str, content: Pieces) -> Path:
         path = self.path / f"{name}.new"
         try:
             with open(path, "wb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
-                file.write(content)
+                file.writelines(content)
                 file.flush()
                 os.fsync(file.fileno())
         except OSError:

@@ -50,9 +50,9 @@ def make():
             "alertmanager": SavedSink(alerts={"a": Posted({"alertname": "DataDrift"}, {}, "", 1.0, 2.0)}),
         },
     )
-    return Checkpoint(daemon.to_json(), {TOPIC: watcher.dump()})
+    return Checkpoint(daemon.to_json(), {TOPIC: watcher.pieces()})
 
 
 if __name__ == "__main__":
     FOLDER.mkdir(exist_ok=True)
-    (FOLDER / f"{VERSION}.gz").write_bytes(gzip.compress(make().to_bytes(), mtime=0))
+    (FOLDER / f"{VERSION}.gz").write_bytes(gzip.compress(b"".join(make().pieces()), mtime=0))

@@ -15,7 +15,8 @@ from driftd.state.folder import StateFolder
 from tests.sinks.notices import notice
 from tests.state import sample
 
-OLD, NEW, NEXT = (Checkpoint(b"{}", {"a": name, "b": b"\n\0"}) for name in (b"old", b"new", b"next"))
+OLD, NEW, NEXT = (Checkpoint(b"{}", {"a": [name], "b": [b"\n\0"]}) for name in (b"old", b"new", b"next"))
+WRITTEN = b"".join(NEW.pieces())
 
 
 @pytest.fixture
@@ -27,9 +28,9 @@ def folder(tmp_path):
         yield folder
 
 
-@given(st.integers(0, len(NEW.to_bytes()) - 1), st.integers(1, 255))
+@given(st.integers(0, len(WRITTEN) - 1), st.integers(1, 255))
 def test_any_changed_or_missing_byte_is_noticed(place, flip):
-    data = NEW.to_bytes()
+    data = WRITTEN
     for bad in data[:place], data[:place] + bytes([data[place] ^ flip]) + data[place + 1 :]:
         with pytest.raises(Damaged):
             Checkpoint.from_bytes(bad)
