@@ -16,6 +16,7 @@ from driftd.values import Table, length, take
 LONGEST_STEP = 1024  # rows, so that an event's picture is taken soon after it
 READINGS = 24_000  # points times monitors, which bounds the time that charts add
 FEWEST_POINTS = 96
+ROWS_PER_POINT = 2000  # a point costs about as much as judging these, so a short file gets the fewest
 
 
 class Recorder:
@@ -24,14 +25,15 @@ class Recorder:
     def __init__(self, watcher: Watcher) -> None:
         self._watcher = watcher
         self._history = History()
-        self._points = MAX_POINTS
+        self._affordable = MAX_POINTS
         self._unseen = 0  # rows since the last point
         self._shifts: dict[str, float] = {}
         self._incidents: set[tuple[str, str | None]] = set()
 
     def update(self, table: Table, origin: Origin | None, expected: float) -> Iterator[Event]:
         """`expected` is the best guess so far at how many rows there will be."""
-        spacing = max(1, int(expected) // self._points)
+        points = max(FEWEST_POINTS, min(self._affordable, int(expected) // ROWS_PER_POINT))
+        spacing = max(1, int(expected) // points)
         step = min(spacing, LONGEST_STEP)
         for start in range(0, length(table) if origin is None else len(origin.offsets), step):
             part = slice(start, start + step)
@@ -45,7 +47,7 @@ class Recorder:
         """Take a point, with the events that the Watcher has just raised."""
         status, self._unseen = self._watcher.status(), 0
         self._history = self._history.extended(status, events, self._watcher.distributions, favour_recent=False)
-        self._points = min(MAX_POINTS, max(FEWEST_POINTS, READINGS // max(1, len(status.monitors))))
+        self._affordable = min(MAX_POINTS, READINGS // max(1, len(status.monitors)))
         self._shifts |= {each.name: each.detectable_shift for each in status.monitors if each.detectable_shift}
         self._incidents |= {(name, event.incident_id) for event in events for name in event.joined}
         return events

@@ -45,6 +45,8 @@ class Timeline:
         return float(np.interp(record, self.places[:, 0], self.axis)) if self.timed else record
 
     def _readings_of(self, names: list[str]) -> np.ndarray:
+        if names == self.names:
+            return self.readings
         columns = {name: column for column, name in enumerate(self.names)}
         padded = np.pad(self.readings, ((0, 0), (0, 1), (0, 0)), constant_values=np.nan)
         return padded[:, [columns.get(name, -1) for name in names]]

@@ -112,7 +112,7 @@ def _event(entry: Json, timeline: Timeline) -> Json:
 
 
 def _position(record: int, time: str | None) -> int:
-    return milliseconds(time) or record
+    return record if (moment := milliseconds(time)) is None else moment
 
 
 def _sparks(timeline: Timeline, whole: bool) -> list[list[Any]]:

@@ -64,6 +64,11 @@ def test_events_are_bounded(monitors, events, kept):
     assert (len(history.events), history.forgotten, history.events[-1]["id"]) == (kept, events - kept, str(events - 1))
 
 
+def test_an_event_at_the_start_of_1970_is_placed_by_its_time():
+    history = recorded([status(1, a=0.1)], [replace(event(7), time=spell_time(0))])
+    assert views.overview(status(1, a=0.1), history)["events"][0]["at"] == 0
+
+
 def test_a_dump_gives_the_same_page_and_damage_is_refused():
     last = status(9, a=float("inf"), b=None)
     history = recorded([status(8, a=1, b=2), last], [replace(event(1), summary="\ud800")])
