@@ -7,7 +7,6 @@ from typing import BinaryIO
 from urllib.parse import unquote
 
 import pyarrow as pa
-import pyarrow.parquet as pq
 
 from driftd.errors import InputError
 from driftd.values import Table, as_table
@@ -37,7 +36,9 @@ def _keys(path: Path) -> dict[str, str | None]:
 
 def parquet_tables(stream: BinaryIO, keys: dict[str, str | None]) -> Iterator[tuple[Table, float]]:
     """Each with the share of the file read so far. `keys` become constant columns."""
-    file, done = pq.ParquetFile(stream, buffer_size=2**16, pre_buffer=False), 0
+    from pyarrow.parquet import ParquetFile  # here, since it brings 12 MB of cloud file systems
+
+    file, done = ParquetFile(stream, buffer_size=2**16, pre_buffer=False), 0
     groups = [file.metadata.row_group(index) for index in range(min(1, file.num_row_groups))]
     values = sum(group.column(index).num_values for group in groups for index in range(group.num_columns))
     rows = BATCH_VALUES * sum(group.num_rows for group in groups) // max(values, 1)
