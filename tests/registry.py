@@ -20,11 +20,16 @@ class Quiet(WSGIRequestHandler):
 
 
 class Registry:
-    """`status` makes it answer every request with that code. With `guarded`, reading needs credentials."""
+    """`status` makes it answer every request with that code. With `guarded`, reading needs credentials.
+
+    While `awake` is cleared, requests hang.
+    """
 
     def __init__(self, certificates=None, guarded=False):
         self.status, self.guarded = None, guarded
         self.schemas, self.subjects, self.reads = [], {}, []
+        self.awake = threading.Event()
+        self.awake.set()
         context = None
         if certificates:
             context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
@@ -38,6 +43,7 @@ class Registry:
         return self
 
     def __exit__(self, *error):
+        self.awake.set()
         self._server.shutdown()
         self._server.server_close()
 
@@ -71,6 +77,7 @@ class Registry:
 
         @app.before_request
         def refuse():
+            self.awake.wait()
             if self.status:
                 return "no", self.status
             if self.guarded and request.method == "GET" and request.headers.get("Authorization") not in logins:

@@ -15,6 +15,8 @@ from driftd.decode.schemas import SchemaReader
 class Extras:
     def __init__(self, config: Decoding, schemas: SchemaReader) -> None:
         self._origins = config.extra_fields
+        if config.schema_file:  # which is the values' schema, never the keys'
+            schemas = SchemaReader(config.model_copy(update={"schema_file": None}))
         self._schemas = schemas if config.schema_registry else None
         places = {origin.partition(".")[0] for origin in self._origins.values()}
         self._reads_keys = "key" in places
@@ -43,7 +45,7 @@ class Extras:
         framed = with_prefix(key, headers, KEY_HEADER)
         document = None
         if self._schemas and is_framed(framed):
-            document = each(self._schemas.registered, [framed])[0]
+            document = each(self._schemas.framed, [framed])[0]
         elif b"{" in framed:
             document = parse_one(framed)
         if document is None or type(document) is Rejected:

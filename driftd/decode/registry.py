@@ -1,7 +1,11 @@
-"""The two look-ups that reading needs from a Confluent-compatible schema registry."""
+"""The two look-ups that reading needs from a Confluent-compatible schema registry.
 
+Each runs on a thread of its own, so that a registry that hangs holds up the caller once, and not at every try.
+"""
+
+import time
+from concurrent.futures import Future, wait
 from dataclasses import dataclass, field
-from typing import Any
 from urllib.parse import quote
 
 import urllib3
@@ -10,8 +14,11 @@ from pydantic import BaseModel, Field, ValidationError
 from driftd.config.decoding import SchemaRegistry
 from driftd.decode import Unavailable
 from driftd.decode.framing import SchemaId
+from driftd.threads import in_background
 
-TIMEOUT_SECONDS = 3  # the daemon's loop waits meanwhile
+TIMEOUT_SECONDS = 10  # of one request
+PATIENCE_SECONDS = 3.0  # with one request; the daemon's loop waits meanwhile
+GLANCE_SECONDS = 0.1  # all that is waited during an outage
 MAX_ANSWER_BYTES = 16 * 2**20
 MAX_REFERENCES = 1000  # direct or not, of one schema
 _NOT_FOUND = range(40400, 40404)  # the registry's own codes; a bare 404 comes from a wrong URL or a proxy
@@ -49,14 +56,33 @@ class Registry:
         elif settings.password:
             login = f"{settings.username}:{settings.password.get_secret_value()}"
             headers |= urllib3.make_headers(basic_auth=login.encode().decode("latin-1"))
-        tls: dict[str, Any] = {"ssl_context": settings.tls.context()}
-        if not settings.tls.check_hostname:
-            tls["assert_hostname"] = False
         # One more try, since the server may have closed a connection that was kept open.
         retries = urllib3.Retry(1, redirect=False, respect_retry_after_header=False)
-        self._http = urllib3.PoolManager(headers=headers, timeout=TIMEOUT_SECONDS, retries=retries, **tls)
+        self._http = urllib3.PoolManager(
+            headers=headers,
+            timeout=TIMEOUT_SECONDS,
+            retries=retries,
+            ssl_context=settings.tls.context(),
+            assert_hostname=None if settings.tls.check_hostname else False,
+        )
+        self._asked: dict[SchemaId, Future[Schema]] = {}
+        self._asked_at = 0.0  # of the latest request
+        self._outage: str | None = None
 
     def schema(self, identifier: SchemaId) -> Schema:
+        """A look-up that is not done in time raises `Unavailable` and goes on; a later call gets its result."""
+        if (answer := self._asked.get(identifier)) is None:
+            self._asked_at = time.monotonic()
+            answer = self._asked[identifier] = in_background("registry", lambda: self._look_up(identifier))
+        while not wait([answer], GLANCE_SECONDS).done:
+            if self._outage or time.monotonic() - self._asked_at > PATIENCE_SECONDS:
+                self._outage = self._outage or str(self._unavailable("does not answer"))
+                raise Unavailable(self._outage)
+        error = self._asked.pop(identifier).exception()
+        self._outage = str(error) if isinstance(error, Unavailable) else None
+        return answer.result()
+
+    def _look_up(self, identifier: SchemaId) -> Schema:
         path = f"schemas/{'ids' if isinstance(identifier, int) else 'guids'}/{identifier}"
         answer = self._get(path)
         query = "?format=serialized" * (answer.kind == "PROTOBUF")  # compiled, so that no compiler is needed here
@@ -80,6 +106,7 @@ class Registry:
         return schema
 
     def _get(self, path: str) -> _Answer:
+        self._asked_at = time.monotonic()
         try:
             with self._http.request("GET", f"{self._url}/{path}", redirect=False, preload_content=False) as response:
                 status, body = response.status, response.read(MAX_ANSWER_BYTES)

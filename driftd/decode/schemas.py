@@ -9,16 +9,17 @@ from typing import Any
 from driftd.config.decoding import Decoding
 from driftd.decode import Headers, Rejected
 from driftd.decode.columns import warn_once
-from driftd.decode.framing import VALUE_HEADER, schema_id, split, with_prefix
+from driftd.decode.framing import PREFIX_BYTES, schema_id, split, with_prefix
 from driftd.decode.json import parse_one
 from driftd.decode.registry import Registry, Unusable
-from driftd.decode.rows import each, refusal
+from driftd.decode.rows import MAX_BYTES, each, refusal
 from driftd.errors import InputError
 
 Read = Callable[[bytes], Any]  # a body to a document; raises Rejected
 
 MAX_SCHEMAS = 1000  # kept at a time, known and unknown alike
 ASK_AGAIN_SECONDS = 10  # for an unknown schema: a replica of the registry may have been behind
+_NUMBERED = PREFIX_BYTES[0]
 
 
 def codec(name: str) -> Any:
@@ -37,32 +38,32 @@ class SchemaReader:
         self._framed = config.framing == "confluent"
         self._readers: dict[bytes, Read] = {}  # by prefix
         self._unknown: dict[bytes, float] = {}  # when it was asked for
-        self._local_prefix: bytes | None = None
         self._complained_at = -float("inf")
 
     def parse(self, values: Sequence[bytes | None], headers: Sequence[Headers]) -> list[Any]:
         """A document for each value, or a `Rejected`."""
         return each(self._value, values, headers)
 
-    def registered(self, value: bytes) -> Any:
-        """The document of a framed value, by the registry's schema."""
+    def framed(self, value: bytes) -> Any:
+        """The document of a value that names its schema."""
         prefix, body = split(value)
-        return (self._readers.get(prefix) or self._fetch(prefix))(body)
+        return (self._readers.get(prefix) or self._find(prefix))(body)
 
     def _value(self, value: bytes | None, headers: Headers) -> Any:
-        if (refused := refusal(value)) or value is None:
-            return refused
+        if value is None or len(value) > MAX_BYTES:
+            return refusal(value)
         if self._local and not self._framed:
             return self._local(value)
-        value = with_prefix(value, headers, VALUE_HEADER) if headers else value
-        if not self._local:
-            return self.registered(value)
-        prefix, body = split(value)
-        document = self._local(body)
-        self._local_prefix = self._local_prefix or prefix
-        if prefix != self._local_prefix:
+        value = with_prefix(value, headers) if headers else value
+        read = self._readers.get(value[:_NUMBERED])  # nearly every message, and two calls fewer
+        return read(value[_NUMBERED:]) if read else self.framed(value)
+
+    def _find(self, prefix: bytes) -> Read:
+        if self._local and self._readers:
             warn_once("Messages name several schemas, and all are read with schema_file; schema_registry is safer")
-        return document
+        read = self._local or self._fetch(prefix)
+        _remember(self._readers, prefix, read)
+        return read
 
     def _fetch(self, prefix: bytes) -> Read:
         identifier, now = schema_id(prefix), time.monotonic()
@@ -70,15 +71,13 @@ class SchemaReader:
             raise Rejected("unknown_schema")
         try:
             schema = self._registry.schema(identifier)
-            read: Read = parse_one if schema.kind == "JSON" else _codec_of(schema.kind).from_registry(schema)
+            return parse_one if schema.kind == "JSON" else _codec_of(schema.kind).from_registry(schema)
         except Unusable as problem:
             if now - self._complained_at > ASK_AGAIN_SECONDS * 6:
                 self._complained_at = now
                 logging.getLogger(__name__).warning("Skipping messages of schema %s: %s", identifier, problem)
             _remember(self._unknown, prefix, now)
             raise Rejected("unknown_schema") from None
-        _remember(self._readers, prefix, read)
-        return read
 
 
 def _codec_of(kind: str) -> Any:

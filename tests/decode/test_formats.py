@@ -3,6 +3,7 @@
 import json
 import subprocess
 import sys
+from contextlib import suppress
 from datetime import UTC, date, datetime
 from decimal import Decimal
 
@@ -19,6 +20,7 @@ from tests.decode import writers
 from tests.decode.reading import decode, decoder, rows
 from tests.decode.writers import AVRO, CARD, PROTO, WAYS, as_avro, as_json, as_protobuf, message_class, payments
 from tests.registry import PASSWORD, TOKEN, USER, Registry
+from tests.waiting import until
 
 PAYMENTS = payments(20)
 EXPECTED = rows(decode(decoder(), as_json(PAYMENTS)))
@@ -33,6 +35,14 @@ def record(name, **fields):
 def framed(registry, schema, body):
     number = registry.add("by-hand", {"schema": json.dumps(schema)})["id"]
     return b"\0" + number.to_bytes(4) + body, []
+
+
+def once_available(reader, messages):
+    def attempt():
+        with suppress(Unavailable):
+            return rows(decode(reader, messages))
+
+    return until(attempt)
 
 
 @pytest.mark.parametrize("way", FRAMED)
@@ -173,9 +183,21 @@ def test_an_outage_is_no_bad_record_and_known_schemas_outlast_it(registry, statu
     with pytest.raises(Unavailable, match=registry.url):
         decode(reader, messages)
     registry.status = None
-    assert rows(decode(reader, messages)) == EXPECTED
+    assert once_available(reader, messages) == EXPECTED
     registry.status = status
     assert rows(decode(reader, messages)) == EXPECTED
+
+
+def test_a_registry_that_hangs_is_waited_for_once_and_its_late_answer_is_used(registry, monkeypatch):
+    messages, reader = as_avro(registry, PAYMENTS), decoder(registry, format="avro")
+    registry.awake.clear()
+    for patience in (0.01, 3600):
+        monkeypatch.setattr("driftd.decode.registry.PATIENCE_SECONDS", patience)
+        with pytest.raises(Unavailable, match="does not answer"):
+            decode(reader, messages)
+    registry.awake.set()
+    assert once_available(reader, messages) == EXPECTED
+    assert len(registry.reads) == 1
 
 
 def test_a_registry_that_is_gone_is_an_outage():
@@ -226,6 +248,13 @@ def test_fields_from_keys_and_headers(registry):
         *({"x": x, "land": "NO", "model": "v2"} for x in (1, 2)),
         *({"land": "SE"}, {"land": "FI"}, {"who": "plain"}, {"who": "0x0000000000000007"}, {}),
     ]
+
+
+def test_keys_are_read_by_the_registry_where_values_have_a_local_schema(registry, tmp_path):
+    (tmp_path / "shop.avsc").write_text(json.dumps(AVRO))
+    (key, _), *_ = as_avro(registry, [{"country": "NO"}], CARD, MessageField.KEY)
+    reader = decoder(registry, format="avro", schema_file=tmp_path / "shop.avsc", extra_fields={"land": "key.country"})
+    assert rows(decode(reader, as_avro(registry, PAYMENTS[:1]), keys=[key])) == [EXPECTED[0] | {"land": "NO"}]
 
 
 def test_float32_agrees_with_its_json(registry):
