@@ -7,10 +7,11 @@ from functools import lru_cache
 from typing import Any
 
 import msgspec
+from pydantic_core import from_json
 
 from driftd.decode import Rejected
 from driftd.decode.json import parse, parse_one
-from driftd.decode.rows import MAX_BYTES, each
+from driftd.decode.rows import each, positions, refusal
 
 MAX_SCALE = 400  # past the range of a float
 MAX_DECIMAL_BYTES = 1000
@@ -28,9 +29,10 @@ def unscale(digits: bytes, scale: int) -> float:
 
 
 def is_connect(document: Any) -> bool:
-    if type(document) is not dict or document.keys() != {"schema", "payload"}:
+    if type(document) is not dict or len(document) != 2 or "payload" not in document:
         return False
-    return document["schema"] is None or (type(document["schema"]) is dict and "type" in document["schema"])
+    schema = document.get("schema", False)
+    return schema is None or (type(schema) is dict and "type" in schema)
 
 
 class _Halves(msgspec.Struct, forbid_unknown_fields=True, gc=False):
@@ -39,22 +41,24 @@ class _Halves(msgspec.Struct, forbid_unknown_fields=True, gc=False):
 
 
 _halves = msgspec.json.Decoder(_Halves).decode
-_schema = lru_cache(REMEMBERED)(parse_one)
+_schema = lru_cache(REMEMBERED)(from_json)
 
 
 def parse_sharing_schemas(values: Sequence[bytes | None]) -> list[Any]:
     """The same as `parse`, but a schema, which is most of each message, is parsed once."""
-
-    def document(halves: Any, value: bytes | None) -> Any:
-        if type(halves) is _Halves and len(value or b"") <= MAX_BYTES:
-            schema, payload = _schema(bytes(halves.schema)), parse_one(bytes(halves.payload))
-            if type(schema) is not Rejected and type(payload) is not Rejected:
-                return {"schema": schema, "payload": payload}
-        return parse_one(value)
-
     if not next(filter(None, values), b"").startswith(b'{"schema"'):
         return parse(values)
-    return list(map(document, each(_halves, values), values))
+    documents = each(_by_halves, values)
+    for index in positions(documents, Rejected):
+        documents[index] = parse_one(values[index])
+    return documents
+
+
+def _by_halves(value: bytes) -> Any:
+    if refused := refusal(value):
+        return refused
+    halves = _halves(value)
+    return {"schema": _schema(bytes(halves.schema)), "payload": from_json(bytes(halves.payload))}
 
 
 class Payloads:
@@ -72,7 +76,7 @@ class Payloads:
 
     def _fix_for(self, schema: Any) -> Fix | None:
         for known, fix in self._recent:
-            if known == schema:
+            if known is schema or known == schema:
                 return fix
         self._recent = [(schema, _fix(schema)), *self._recent[: REMEMBERED - 1]]
         return self._recent[0][1]

@@ -39,12 +39,11 @@ def common_envelope(documents: list[Any]) -> Envelope | None:
 
 
 def _is_change(document: Any) -> bool:
-    match document:
-        case {"op": "c" | "u" | "d" | "r", "after": _} | {"op": "c" | "u" | "d" | "r", "before": _}:
-            return "source" in document or document.keys() >= {"before", "after"}
-        case {"op": "t" | "m", "source": dict()}:
-            return True
-    return False
+    if type(document) is not dict or type(operation := document.get("op")) is not str:
+        return False
+    if operation in _OPERATIONS:
+        return ("before" in document) + ("after" in document) + ("source" in document) >= 2
+    return operation in ("t", "m") and type(document.get("source")) is dict
 
 
 def _is_event(document: Any) -> bool:

@@ -1,6 +1,6 @@
 """The bodies of KServe's v1 and v2 inference protocols as rows, one for each item of a batch."""
 
-from itertools import chain
+from itertools import chain, repeat
 from typing import Any
 
 from driftd.decode import Rejected
@@ -40,11 +40,13 @@ def rows(body: Any, wanted: tuple[str, str]) -> list[Any]:
         data, name = _flat(tensor["data"]), str(tensor["name"])
         if len(data) != _size(tensor["shape"]):
             raise Rejected("malformed")
-        if (width := len(data) // max(count, 1)) > MAX_COLUMNS:
+        if (width := len(data) // (count or 1)) == 1:
+            columns[name] = data
+        elif width > MAX_COLUMNS:
             columns[name] = [data[start : start + width] for start in range(0, len(data), width)]
         else:
             columns |= {each: data[index::width] for index, each in enumerate(_names(name, width))}
-    return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
+    return list(map(dict, map(zip, repeat(columns), zip(*columns.values(), strict=True))))
 
 
 def _size(shape: list[Any]) -> int:
@@ -55,12 +57,12 @@ def _size(shape: list[Any]) -> int:
     return size
 
 
-def _flat(values: Any) -> list[Any]:
+def _flat(values: object) -> list[Any]:
     if type(values) is not list:
         raise Rejected("malformed")
     while values and type(values[0]) is list:
         values = list(chain.from_iterable(values))
-    return list(values)
+    return values
 
 
 def _cells(name: str, values: list[Any]) -> dict[str, Any]:
