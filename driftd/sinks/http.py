@@ -33,8 +33,9 @@ class Endpoint:
             url = url._replace(path=(url.path or "").removesuffix("/").removesuffix(path) + path)
         self._url = url._replace(auth=None).url
         self._retried = retried
-        self._headers = {"Content-Type": "application/json", "User-Agent": "driftd", **_login(url.auth, "basic_auth")}
-        self._headers |= {name: value.get_secret_value() for name, value in destination.alert.headers.items()}
+        own = {"Content-Type": "application/json", "User-Agent": "driftd", **_login(url.auth, "basic_auth")}
+        self._headers = urllib3.HTTPHeaderDict(own)  # so that a config's header replaces ours in any letter case
+        self._headers.update({name: value.get_secret_value() for name, value in destination.alert.headers.items()})
         self._pool = _pool(url, destination.alert.tls or Tls())
 
     def post(self, body: bytes, headers: Mapping[str, str] | None = None) -> None:
@@ -82,7 +83,8 @@ def _pool(url: urllib3.util.Url, tls: Tls) -> urllib3.PoolManager:
 
 
 def _login(auth: str | None, kind: str) -> dict[str, str]:
-    return urllib3.make_headers(**{kind: unquote(auth)}) if auth else {}  # type: ignore[arg-type]
+    """urllib3 encodes it as Latin-1, so that is what keeps the address's own bytes."""
+    return urllib3.make_headers(**{kind: unquote(auth, "latin-1")}) if auth else {}  # type: ignore[arg-type]
 
 
 def _cause(error: HTTPError) -> str:

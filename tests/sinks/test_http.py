@@ -1,4 +1,5 @@
 import json
+from base64 import b64encode
 from contextlib import contextmanager
 
 import pytest
@@ -49,6 +50,20 @@ def test_the_address_stays_out_of_errors(caplog):
     with sending(sink, notice(0)) as outbox:
         assert "refused" in until(lambda: outbox.problem)
     assert "hunter2" not in outbox.problem + caplog.text
+
+
+@pytest.mark.parametrize("written", ["pä€", "p%C3%A4%E2%82%AC"])
+def test_a_password_in_the_address_is_sent_as_utf8(written):
+    with Receiver() as receiver:
+        WebhookSink(destination(webhook=receiver.url.replace("//", f"//me:{written}@"))).send(notice(0))
+    assert receiver.requests[0].headers["authorization"] == "Basic " + b64encode("me:pä€".encode()).decode()
+
+
+def test_a_configured_header_replaces_the_usual_one_in_any_letter_case():
+    with Receiver() as receiver:
+        WebhookSink(destination(webhook=receiver.url, headers={"content-type": "text/plain"})).send(notice(0))
+    sent = receiver.requests[0].headers
+    assert [value for name, value in sent.items() if name.lower() == "content-type"] == ["text/plain"]
 
 
 def test_a_full_outbox_gives_up_its_oldest():
