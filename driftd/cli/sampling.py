@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from driftd.config.schema import Kafka
-from driftd.config.units import MILLISECONDS, Span
+from driftd.config.units import WEEK, Span
 from driftd.errors import InputError
 from driftd.sources.kafka.client import Client
 from driftd.sources.kafka.source import CONNECTING, KafkaSource
@@ -15,7 +15,7 @@ from driftd.sources.stream import Messages
 
 PATIENCE_SECONDS = 30
 MAX_BYTES = 128 * 2**20  # of a sample
-HISTORY = 28 * MILLISECONDS["d"]  # four weeks show a weekly season
+HISTORY = 4 * WEEK  # enough to show a weekly season
 PROBES = 150  # about five a day of those
 PROBE_MESSAGES = 100
 

@@ -6,14 +6,13 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, FiniteFloat, SecretStr, model_validator
 
-from driftd.config.settings import Strict
+from driftd.config.settings import ANY_CASE, Strict
 from driftd.config.tls import Tls
 
 Format = Literal["json", "json-schema", "avro", "protobuf"]
 Envelope = Literal["none", "connect", "debezium", "cloudevents", "kserve", "kserve-response"]
 Operation = Literal["create", "update", "delete", "snapshot"]
 
-_ANY_CASE = BeforeValidator(lambda value: re.sub("[ _]", "-", value.lower()) if isinstance(value, str) else value)
 _ONE_OR_MANY = BeforeValidator(lambda value: [value] if isinstance(value, str | dict) else value)
 
 
@@ -73,13 +72,13 @@ class Condition(Strict):
 
 
 class Decoding(Strict):
-    format: Annotated[Format, _ANY_CASE] = "json"
+    format: Annotated[Format, ANY_CASE] = "json"
     schema_registry: SchemaRegistry | None = None
     schema_file: Path | None = None
     message_type: str | None = None  # of a Protobuf schema_file
-    framing: Annotated[Literal["confluent", "none"], _ANY_CASE] = "confluent"
-    envelope: Annotated[Envelope, _ANY_CASE] | None = None  # left out: none, and a wrapped topic is refused
-    debezium_operations: Annotated[tuple[Annotated[Operation, _ANY_CASE], ...], _ONE_OR_MANY] = Field(
+    framing: Annotated[Literal["confluent", "none"], ANY_CASE] = "confluent"
+    envelope: Annotated[Envelope, ANY_CASE] | None = None  # left out: none, and a wrapped topic is refused
+    debezium_operations: Annotated[tuple[Annotated[Operation, ANY_CASE], ...], _ONE_OR_MANY] = Field(
         ("create", "update"), min_length=1
     )
     rows_at: str | None = None

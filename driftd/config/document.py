@@ -5,6 +5,7 @@ Scalars stay text until the schema says what they are, so `NO` is Norway and `01
 
 import os
 import re
+import unicodedata
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +21,28 @@ MAX_DEPTH = 20
 
 _NULLS = ("", "~", "null", "Null", "NULL")
 _PLACEHOLDER = re.compile(r"\$(\$?)\{([^}]*)\}")
+_CURLY_QUOTES = re.compile("[\u2018-\u201f]")
+
+# By a pattern for PyYAML's own words, which may quote a password.
+_ADVICE = {
+    r"character '\\t'": "indent with spaces, not tabs",
+    "character '`'": "remove the ``` lines around the config",
+    "alias|anchor|a tag|undefined|character '[@%]'": "a value that starts with *, &, !, @ or % needs quotes",
+    "expected ':'": "write each line as `key: value`, with a space after the colon",
+    "mapping values are not allowed": (
+        "check this line's indentation, and that the line above has a space after its colon; "
+        "a value that holds ': ' needs quotes"
+    ),
+}
+
+
+class _Loader(yaml.BaseLoader):
+    """Any kind of space separates, as in text from a web page. Inside a value each stays what it is."""
+
+    def peek(self, index: int = 0) -> str:
+        char: str = super().peek(index)
+        indenting = self.allow_simple_key and not self.flow_level  # where a tab's width would matter
+        return " " if unicodedata.category(char) == "Zs" or (char == "\t" and not indenting) else char
 
 
 class Document:
@@ -47,20 +70,11 @@ class Document:
                 content = file.read(MAX_BYTES + 1)
             if len(content) > MAX_BYTES:
                 raise self._error((), "a config may be at most 1 MiB; is this a data file?")
-            root: yaml.Node | None = yaml.compose(content, yaml.BaseLoader)
+            root: yaml.Node | None = yaml.compose(content, _Loader)
         except OSError as error:
             raise self._error((), str(error.strerror)) from None
         except yaml.MarkedYAMLError as error:
-            # PyYAML's own message quotes the line, which may hold a password.
-            cause = re.sub(r"(alias|handle) '.*", r"\1; put the value in quotes", error.problem or "")
-            cause = "indent with spaces, not tabs" if "'\\t'" in cause else cause
-            cause = "remove the ``` lines around the config" if "'`'" in cause else cause
-            line = error.problem_mark.line + 1 if error.problem_mark else 1
-            if ":\N{NO-BREAK SPACE}".encode() in content:
-                line = content.split(":\N{NO-BREAK SPACE}".encode())[0].count(b"\n") + 1
-                cause = "a no-break space follows the colon; type a plain one"
-            start = f" ({error.context} from line {error.context_mark.line + 1})" if error.context_mark else ""
-            raise InputError(f"{self.path}:{line}: not valid YAML: {cause}{start}") from None
+            raise InputError(f"{self.path}:{_explain(error)}") from None
         except yaml.reader.ReaderError as error:
             raise self._error((), f"not UTF-8 text at byte {error.position}; save it as UTF-8") from None
         except RecursionError:
@@ -78,8 +92,11 @@ class Document:
             return self._mapping(node, key, depth + 1)
         if isinstance(node, yaml.SequenceNode):
             return [self._convert(item, (*key, index), depth + 1) for index, item in enumerate(node.value)]
-        if isinstance(node, yaml.ScalarNode) and node.style is None and node.value in _NULLS:
-            return None
+        if isinstance(node, yaml.ScalarNode) and node.style is None:
+            if node.value in _NULLS:
+                return None
+            if _CURLY_QUOTES.match(node.value):
+                raise self._error(key, "curly quotes would be part of the value; type straight ones")
         return _PLACEHOLDER.sub(lambda match: self._expand(match, key), node.value)
 
     def _mapping(self, node: yaml.MappingNode, key: Key, depth: int) -> dict[str, Any]:
@@ -118,3 +135,14 @@ class Document:
         if name not in os.environ:
             raise self._error(key, f"the environment variable {name} is not set")
         return os.environ[name]
+
+
+def _explain(error: yaml.MarkedYAMLError) -> str:
+    """`line: cause`."""
+    words = f"{error.context}: {error.problem}"
+    if advice := next((advice for pattern, advice in _ADVICE.items() if re.search(pattern, words)), None):
+        mark, cause = error.context_mark or error.problem_mark, advice
+    else:
+        start = f" ({error.context} from line {error.context_mark.line + 1})" if error.context_mark else ""
+        mark, cause = error.problem_mark, f"{error.problem}{start}"
+    return f"{mark.line + 1 if mark else 1}: not valid YAML: {cause}"

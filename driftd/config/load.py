@@ -32,7 +32,8 @@ def load_config(path: Path | str, need_source: bool = True) -> Config:
     document = Document(Path(path), ignore=() if need_source else DAEMON_KEYS)
     config = _validate(Config, document)
     if need_source and config.source is None:
-        raise InputError(f"{path}: source: is required, with kafka.bootstrap_servers and kafka.topics under it")
+        cause = "is required, with kafka.bootstrap_servers and kafka.topics under it; `driftd init` drafts a config"
+        raise InputError(f"{path}: source: {cause}")
     watches: dict[Key, Watch] = {("per_topic", index): each for index, each in enumerate(config.per_topic)}
     for key, watch in [((), config), *watches.items()]:
         if watch.reference.file and not watch.reference.file.exists():

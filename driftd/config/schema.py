@@ -20,7 +20,7 @@ from pydantic import (
 from driftd.config.alerts import LISTED, Alert, TopicName, header_value, web_address
 from driftd.config.cluster import check_cluster
 from driftd.config.decoding import Decoding
-from driftd.config.settings import Settings, Strict
+from driftd.config.settings import ANY_CASE, Settings, Strict
 from driftd.config.tls import Tls
 from driftd.config.units import Duration, Span, parse_span
 
@@ -83,7 +83,7 @@ class Kafka(Strict):
     session_timeout: Duration = Field(15_000, ge=1000, le=600_000)  # of a replica
     tls: Tls | None = None
     sasl: Sasl | None = None
-    client: Literal["kafka-python", "confluent-kafka"] = "kafka-python"
+    client: Annotated[Literal["kafka-python", "confluent-kafka"], ANY_CASE] = "kafka-python"
     api_version: str | None = Field(None, pattern=r"^\d+(\.\d+){1,2}$")
 
     @field_validator("bootstrap_servers", "topics")

@@ -1,13 +1,23 @@
 """What the engine is told: the keys that a config file and `Watcher(...)` share."""
 
+import re
 from collections import Counter
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 from zoneinfo import ZoneInfo
 
-from pydantic import BaseModel, ConfigDict, Field, NonNegativeFloat, PositiveFloat, PositiveInt, model_validator
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    NonNegativeFloat,
+    PositiveFloat,
+    PositiveInt,
+    model_validator,
+)
 
-from driftd.config.units import MILLISECONDS, Budget, Duration, Length, Span
+from driftd.config.units import DAY, HOUR, MINUTE, Budget, Duration, Length, Span
 from driftd.errors import InputError
 from driftd.values.infer import FieldType
 
@@ -15,6 +25,8 @@ MIN_REFERENCE = 100  # fewer rows cannot place even a few quantiles
 MIN_WINDOW = 8  # one pane
 MAX_FREQUENCIES = 4096
 MAX_SEGMENTS = 200
+
+ANY_CASE = BeforeValidator(lambda value: re.sub("[ _]", "-", value.lower()) if isinstance(value, str) else value)
 
 
 class Strict(BaseModel):
@@ -45,7 +57,7 @@ class MonitorDefaults(Strict):
     bandwidth: PositiveFloat | None = None
     frequencies: int | None = Field(None, ge=2, le=MAX_FREQUENCIES)
     # These route a monitor's alerts, and change nothing that it computes.
-    severity: Literal["critical", "warning", "info"] | None = None
+    severity: Annotated[Literal["critical", "warning", "info"], ANY_CASE] | None = None
     labels: dict[Annotated[str, Field(pattern=r"^[a-zA-Z_][a-zA-Z0-9_]*$")], str] = {}
     alerts: tuple[str, ...] | None = None  # names of sinks; None for all
 
@@ -54,8 +66,8 @@ class MonitorSettings(MonitorDefaults):
     name: str = ""
     field: str | None = None
     fields: tuple[str, ...] = ()
-    type: Literal[FieldType, "volume"] | None = None
-    method: Literal["rff-mmd", "adwin", "page-hinkley", "kswin"] = "rff-mmd"
+    type: Annotated[Literal[FieldType, "volume"], ANY_CASE] | None = None
+    method: Annotated[Literal["rff-mmd", "adwin", "page-hinkley", "kswin"], ANY_CASE] = "rff-mmd"
     options: dict[str, Annotated[int | float | str, Field(union_mode="left_to_right")]] = {}  # of river's detector
 
     @property
@@ -113,7 +125,7 @@ class Settings(Strict):
                 raise ValueError(f"{count} monitors are named {name!r}; give each its own name")
         if self.window and not self.window.timed and self.window.size < MIN_WINDOW:
             raise ValueError(f"window must hold at least {MIN_WINDOW} records, not {self.window.size}")
-        if self.season is not None and self.season < MILLISECONDS["m"]:
+        if self.season is not None and self.season < MINUTE:
             raise ValueError("season must be at least 1m; usually it is 1d or 7d")
         return self
 
@@ -133,11 +145,10 @@ class Settings(Strict):
         return self.min_effect if monitor.min_effect is None else monitor.min_effect
 
     def default_reference(self, timed: bool) -> Span:
-        return Span(4 * self.season if self.season else MILLISECONDS["d"], True) if timed else Span(20_000)
+        return Span(4 * self.season if self.season else DAY, True) if timed else Span(20_000)
 
     def with_defaults(self, timed: bool) -> "Settings":
         """The engine's keys alone, each filled in, for a stream whose records do or do not carry times."""
-        hour, day = MILLISECONDS["h"], MILLISECONDS["d"]
         spans = {"window": self.window, "false_alarms": self.false_alarms, "reference": self.reference.span}
         by_time = [key for key, span in spans.items() if span and span.timed] + ["season"] * bool(self.season)
         by_time += ["a volume monitor"] * (len(self.watched) < len(self.monitors))
@@ -151,8 +162,8 @@ class Settings(Strict):
             raise InputError("reference.duration must be at least two cycles of the season")
         # A reference that knows nothing of time cannot say how an hour varies.
         counted = not timed or self.reference.records or (self.reference.file and not self.time_field)
-        window = self.window or (Span(4096) if counted else Span(hour, timed=True))
-        budget = self.false_alarms or (Span(30 * day, timed=True) if timed else Span(10**7))
+        window = self.window or (Span(4096) if counted else Span(HOUR, timed=True))
+        budget = self.false_alarms or (Span(30 * DAY, timed=True) if timed else Span(10**7))
         keys: dict[str, Any] = {key: getattr(self, key) for key in Settings.model_fields}
         keys.update(reference=reference, window=window, false_alarms=budget)
         return Settings.model_construct(**keys)

@@ -7,10 +7,13 @@ from typing import Annotated, Any
 from pydantic import PlainSerializer, PlainValidator
 
 MILLISECONDS = {"w": 604_800_000, "d": 86_400_000, "h": 3_600_000, "m": 60_000, "s": 1000, "ms": 1}
-_SPELLINGS = {"week": "w", "day": "d", "hour": "h", "hr": "h", "minute": "m", "min": "m", "second": "s", "sec": "s"}
+SECOND, MINUTE, HOUR, DAY, WEEK = (MILLISECONDS[unit] for unit in "smhdw")
+YEAR = 365 * DAY
+_WORDS = {"year": YEAR, "month": 30 * DAY, "week": WEEK, "day": DAY, "hour": HOUR, "hr": HOUR}
+_WORDS |= {"minute": MINUTE, "min": MINUTE, "second": SECOND, "sec": SECOND}
 _MULTIPLES = {None: 1, "thousand": 10**3, "million": 10**6, "billion": 10**9}
 _NUMBER = r"\d+(?:\.\d+)?"
-_TERM = rf"({_NUMBER})? *(?:({'|'.join(_SPELLINGS)})s?|(ms|[wdhms]))(?![a-z]) *"
+_TERM = rf"({_NUMBER})? *(?:({'|'.join(_WORDS)})s?|(ms|[wdhms]))(?![a-z]) *"
 _RECORDS = rf"(\d{{1,3}}(?:[,_ ]\d{{3}})+|{_NUMBER}(?:e\+?\d\d?)?) *(thousand|million|billion)? *(?:records?|rows?)?"
 
 
@@ -30,17 +33,21 @@ def spell_duration(milliseconds: int) -> str:
     return f"{milliseconds // MILLISECONDS[unit]}{unit}"
 
 
+def _plain(value: Any) -> str:
+    return " ".join(str(value).lower().split())
+
+
 def parse_duration(value: Any) -> int:
     """Milliseconds."""
-    text = str(value).strip().lower()
+    text = _plain(value)
     if not re.fullmatch(f"(?:{_TERM})+", text):
         raise ValueError(f"{value!r} is not a duration; write it like 30s, 15m, 6h or 7d")
     terms = re.findall(_TERM, text)
-    return round(sum(float(count or 1) * MILLISECONDS[unit or _SPELLINGS[word]] for count, word, unit in terms))
+    return round(sum(float(count or 1) * (_WORDS.get(word) or MILLISECONDS[unit]) for count, word, unit in terms))
 
 
 def parse_span(value: Any) -> Span:
-    if records := re.fullmatch(_RECORDS, str(value).strip().lower()):
+    if records := re.fullmatch(_RECORDS, _plain(value)):
         span = Span(round(float(re.sub("[,_ ]", "", records[1])) * _MULTIPLES[records[2]]))
     else:
         try:
@@ -54,7 +61,7 @@ def parse_span(value: Any) -> Span:
 
 def parse_budget(value: Any) -> Span:
     """The mean amount of stream between false alarms."""
-    parts = re.fullmatch(rf"({_NUMBER}) *(?:per|in|/) *(.+)", str(value).strip().lower())
+    parts = re.fullmatch(rf"({_NUMBER}) *(?:per|in|/) *(.+)", _plain(value))
     if not parts or not float(parts[1]):
         raise ValueError(f"{value!r} is not a rate; write it like '1 per 30d' or '1 per 100000 records'")
     span = parse_span(parts[2])

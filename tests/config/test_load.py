@@ -74,7 +74,11 @@ def test_only_the_source_is_required_and_http_stays_on_loopback(load):
         (SOURCE + "reference: {file: no.csv}", "driftd.yaml:5: reference.file: no such file"),
         (SOURCE + "http: {listen: localhost}", "driftd.yaml:5: http.listen: write it as host:port"),
         (SOURCE + "http:\n\tlisten: 80", "driftd.yaml:6: not valid YAML: indent with spaces, not tabs"),
-        (SOURCE + "seed:\xa01\nwindow: 1h", "driftd.yaml:5: not valid YAML: a no-break space"),
+        (SOURCE + "window:1h\nseed: 1", "driftd.yaml:5: not valid YAML: write each line as `key: value`"),
+        (SOURCE + "seed: 1\n  window: 1h", "driftd.yaml:6: not valid YAML: check this line's indentation"),
+        (SOURCE + "exclude: [*.debug]", "driftd.yaml:5: not valid YAML: a value that starts with *"),
+        (SOURCE + "time_field: \u201cat\u201d", "driftd.yaml:5: time_field: curly quotes"),
+        (SOURCE + "```\n", "driftd.yaml:5: not valid YAML: remove the ```"),
         (f"```yaml\n{SOURCE}```", "driftd.yaml:1: not valid YAML: remove the ```"),
         (SOURCE + "window: [1", "driftd.yaml:5: not valid YAML: expected ',' or ']'"),
         (SOURCE.encode() + b"# caf\xe9\n", "driftd.yaml: not UTF-8 text"),
@@ -147,6 +151,27 @@ def test_tls_is_off_only_when_it_says_so(load, value, enabled):
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
 def test_a_file_saved_on_windows(load, encoding):
     assert load(SOURCE.replace("\n", "\r\n").encode(encoding)) == load(SOURCE)
+
+
+@pytest.mark.parametrize("space", ["\xa0", "\u202f", "\u3000"])
+def test_a_config_pasted_from_a_web_page(load, space):
+    text = SOURCE + "false_alarms: 1 per 30d  # a comment \nmonitors:\n  - fields: [a, b] \n"
+    assert load(text.replace(" ", space)) == load(text)
+    assert load(f"{SOURCE}exclude: [a{space}b, '{space}c:{space}']").exclude == (f"a{space}b", f"{space}c:{space}")
+
+
+def test_keywords_in_any_letter_case(load):
+    monitor = "monitors: [{field: a, type: Numeric, severity: CRITICAL, method: Page-Hinkley}]"
+    assert load(SOURCE + monitor) == load(SOURCE + monitor.lower())
+
+
+def test_tabs_may_separate(load):
+    assert load(SOURCE + "window:\t1h\t# why\nexclude: [a,\tb]\t\n") == load(SOURCE + "window: 1h\nexclude: [a, b]")
+
+
+@pytest.mark.parametrize(("words", "days"), [("1 per month", 30), ("2 per year", 182.5), ("1 per 3 Months", 90)])
+def test_a_budget_in_months_or_years(load, words, days):
+    assert load(f"{SOURCE}false_alarms: {words}").false_alarms == Span(days * 86_400_000, timed=True)
 
 
 @given(

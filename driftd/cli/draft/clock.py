@@ -5,12 +5,10 @@ from typing import NamedTuple
 import numpy as np
 
 from driftd.cli.draft import ENVELOPE_TIMES, Stretch, Survey
-from driftd.config.units import MILLISECONDS
+from driftd.config.units import HOUR, MINUTE, YEAR
 from driftd.errors import InputError
 from driftd.values import NO_TIME, length, times
 
-MINUTE, HOUR = MILLISECONDS["m"], MILLISECONDS["h"]
-YEAR = 365 * MILLISECONDS["d"]
 NEARLY_ALL = 0.999
 MAX_TIES = 8  # rows to a time, where times are coarser than a minute: a pane's worth
 

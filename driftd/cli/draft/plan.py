@@ -6,9 +6,9 @@ import numpy as np
 
 from driftd.cli.draft import ENVELOPE_FIELDS, SAMPLE, Survey
 from driftd.cli.draft.clock import Clock, choose_clock
-from driftd.cli.draft.season import DAY, HOUR, Season, find_season
+from driftd.cli.draft.season import Season, find_season
 from driftd.config.settings import MIN_REFERENCE
-from driftd.config.units import Span, parse_duration
+from driftd.config.units import DAY, HOUR, Span, parse_duration
 from driftd.errors import InputError
 from driftd.values import NO_TIME, Table, infer_types, length, take
 from driftd.values.infer import FieldType

@@ -10,10 +10,9 @@ from typing import NamedTuple
 import numpy as np
 from scipy import stats
 
-from driftd.config.units import MILLISECONDS
+from driftd.config.units import DAY, HOUR, WEEK
 from driftd.values import NO_TIME, Column, Table, factorize, numbers
 
-HOUR, DAY, WEEK = (MILLISECONDS[unit] for unit in "hdw")
 LEVELS = 3  # the commonest of a categorical field are looked at
 MIN_SWING = 0.1  # in standard deviations, as the default min_effect
 MIN_SHARE = 0.3  # of the variation between hours or days that the cycle must explain

@@ -9,13 +9,12 @@ import yaml
 
 from driftd.cli.draft import ENVELOPE_FIELDS, Survey
 from driftd.cli.draft.plan import Plan, at_least
-from driftd.cli.draft.season import DAY
 from driftd.cli.files import counted, grouped
 from driftd.cli.output import printable
-from driftd.config.units import MILLISECONDS, Span, spell_duration
+from driftd.config.settings import Settings
+from driftd.config.units import DAY, HOUR, MINUTE, SECOND, Span, spell_duration
 
 COMMENT_COLUMN = 32
-DEFAULT_LATENESS = 30_000
 
 _ENVELOPES = {
     "connect": "Kafka Connect's wrapper; its decimals are read as numbers",
@@ -24,7 +23,7 @@ _ENVELOPES = {
     "kserve": "the model's inputs; `kserve-response` watches its outputs",
     "kserve-response": "the model's outputs",
 }
-_UNITS = {"second": "s", "minute": "m", "hour": "h", "day": "d"}
+_UNITS = {"a second": SECOND, "a minute": MINUTE, "an hour": HOUR, "a day": DAY}
 
 
 class Placeholder(str):
@@ -84,7 +83,7 @@ def _time(plan: Plan) -> Iterator[str]:
         yield _line(f"time_field: {_scalar(plan.clock.field)}", "it follows the order of the records")
     else:
         yield "# With no time_field, records go by Kafka's timestamps."
-    if 2 * plan.clock.lateness > DEFAULT_LATENESS:
+    if 2 * plan.clock.lateness > Settings.model_fields["allowed_lateness"].default:
         seen = f"records came up to {plan.clock.lateness / 1000:,.0f} s out of order; later ones are skipped"
         yield _line(f"allowed_lateness: {spell_duration(at_least(2 * plan.clock.lateness))}", seen)
     if plan.season:
@@ -101,8 +100,8 @@ def _lengths(survey: Survey, plan: Plan) -> Iterator[str]:
         return f"; about {_round(span.size * plan.rate)} records" if span.timed and plan.rate else ""
 
     if rate := plan.rate:
-        unit = next((name for name, unit in _UNITS.items() if rate * MILLISECONDS[unit] >= 5), "day")
-        yield f"# About {_round(rate * MILLISECONDS[_UNITS[unit]])} records {'an' if unit == 'hour' else 'a'} {unit}."
+        unit = next((name for name, size in _UNITS.items() if rate * size >= 5), "a day")
+        yield f"# About {_round(rate * _UNITS[unit])} records {unit}."
     yield _line("reference:", "what normal looks like; or `file: train.parquet`")
     key = f"duration: {plan.reference}" if plan.reference.timed else f"records: {plan.reference.size}"
     yield _line(f"  {key}", f"the first that are read{held(plan.reference)}")
