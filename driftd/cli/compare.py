@@ -43,14 +43,24 @@ def command(
         comparison = compare(a.read_with(files.with_progress), files.with_progress(b), settings)
     watched = {field for finding in comparison.findings for field in finding.fields}
     comparison = replace(comparison, left_out=files.only_in(b, a, watched) | comparison.left_out)
-    (_print_json if as_json else _print_table)(comparison, a, b)
+    notes = files.file_notes([a, b]) + _unconfirmed(comparison, settings.min_effect)
+    (_print_json if as_json else _print_table)(comparison, a, b, notes)
     if report:
-        files.write_report(report, comparison_report(comparison) | _headings(comparison, a, b))
+        files.write_report(report, comparison_report(comparison) | _headings(comparison, a, b, notes))
     if fail_on_drift and comparison.drifted:
         raise click.exceptions.Exit(files.DRIFT_EXIT_STATUS)
 
 
-def _print_json(comparison: Comparison, a: DataFile, b: DataFile) -> None:
+def _unconfirmed(comparison: Comparison, min_effect: float) -> list[str]:
+    """A large effect with no verdict beside it would read as a contradiction."""
+    names = [
+        each.name for each in comparison.findings if (each.p_value or 0) > LEVEL and each.effect_ci[0] > min_effect
+    ]
+    cause = "may have changed, but that is not confirmed; the records are too few, or depend too much on each other"
+    return files.grouped(dict.fromkeys(names, cause))
+
+
+def _print_json(comparison: Comparison, a: DataFile, b: DataFile, notes: list[str]) -> None:
     for finding in comparison.findings:
         figures = {key: value for key, value in asdict(finding).items() if key != "onset_record"}
         print_json({"event": "monitor", **figures, "drifted": finding.name in comparison.drifted})
@@ -61,12 +71,12 @@ def _print_json(comparison: Comparison, a: DataFile, b: DataFile) -> None:
             "rejected": [file.remarks.rejected.total() for file in (a, b)],
             "drifted": list(comparison.drifted),
             "left_out": comparison.left_out | a.remarks.left_out | b.remarks.left_out,
-            "notes": files.file_notes([a, b]),
+            "notes": notes,
         }
     )
 
 
-def _print_table(comparison: Comparison, a: DataFile, b: DataFile) -> None:
+def _print_table(comparison: Comparison, a: DataFile, b: DataFile, notes: list[str]) -> None:
     for label, file, count in zip("AB", (a, b), comparison.rows, strict=True):
         click.echo(printable(f"{label}: {file.name} ({files.counted(count, 'record')})"))
     rows = [_row(finding, finding.name in comparison.drifted) for finding in comparison.findings]
@@ -76,7 +86,7 @@ def _print_table(comparison: Comparison, a: DataFile, b: DataFile) -> None:
     click.secho(f"\n{_verdict(comparison)}.", fg="red" if comparison.drifted else "green", bold=True)
     click.echo(RULE)
     files.print_section("Left out", files.grouped(comparison.left_out))
-    files.print_section("Notes", files.file_notes([a, b]))
+    files.print_section("Notes", notes)
 
 
 def _verdict(comparison: Comparison) -> str:
@@ -84,7 +94,7 @@ def _verdict(comparison: Comparison) -> str:
     return f"Drift in {len(comparison.drifted):,} of {monitors}" if comparison.drifted else f"No drift in {monitors}"
 
 
-def _headings(comparison: Comparison, a: DataFile, b: DataFile) -> dict[str, Any]:
+def _headings(comparison: Comparison, a: DataFile, b: DataFile, notes: list[str]) -> dict[str, Any]:
     names = [Path(file.name).name for file in (a, b)]
     return {
         "title": " and ".join(names),
@@ -92,7 +102,7 @@ def _headings(comparison: Comparison, a: DataFile, b: DataFile) -> dict[str, Any
         "drifted": bool(comparison.drifted),
         "subject": RULE,
         "facts": list(zip("AB", names, (files.counted(rows, "record") for rows in comparison.rows), strict=True)),
-        "notes": files.file_notes([a, b]),
+        "notes": notes,
     }
 
 

@@ -1,3 +1,4 @@
+import numpy as np
 import pytest
 
 from tests.cli.test_replay import driftd, json_lines, orders
@@ -34,6 +35,16 @@ def test_json_has_a_line_for_each_monitor_and_a_summary():
     assert (first["name"], first["drifted"], len(others)) == ("amount", True, 3)
     assert first["effect_ci"][0] < first["effect"] < first["effect_ci"][1]
     assert (summary["records"], summary["rejected"], summary["drifted"][0]) == ([2000, 1500], [0, 0], "amount")
+
+
+def test_a_large_effect_that_is_not_confirmed_gets_a_note():
+    walk = np.random.default_rng(0).normal(size=1200).cumsum()
+    for name, part in zip(("a.csv", "b.csv"), np.split(walk, [1000]), strict=True):
+        np.savetxt(name, part, "%.3f", header="level", comments="")
+    result = driftd("compare", "a.csv", "b.csv")
+    assert "No drift" in result.stdout
+    assert "level: may have changed, but that is not confirmed" in result.stdout
+    assert "not confirmed" not in driftd("compare", "train.parquet", "alike.csv").stdout
 
 
 def test_a_config_chooses_the_monitors(tmp_path):
