@@ -16,7 +16,7 @@ COMMANDS = {
     "status": "Show a running daemon's monitors.",
     "baseline": "List, accept or roll back a running daemon's baselines.",
     "mute": "Silence a monitor for a while.",
-    "replay": "Run the same detection over a file.",
+    "replay": "Backtest on a file, or on a stretch of a topic.",
     "compare": "Test whether two files differ, and in which fields.",
 }
 

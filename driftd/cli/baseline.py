@@ -51,9 +51,14 @@ def list_(daemon: Remote, monitors: tuple[str, ...], as_json: bool) -> None:
 @with_daemon
 @monitor_option
 def accept(daemon: Remote, monitors: tuple[str, ...]) -> None:
-    """Take the present as the new normal."""
+    """Take the present as the new normal.
+
+    The monitors leave the incident and learn a new reference from the records that follow. Until it is full they
+    judge nothing. `rollback` undoes this.
+    """
     daemon.ask("/api/baseline/accept", {"monitors": monitors or None})
     click.echo(printable(f"The present is the new normal for {', '.join(monitors) or 'all monitors'}."))
+    click.echo("Judging resumes once the new reference is full; `driftd status` shows how far that has come.")
 
 
 @command.command()

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from itertools import count
 from pathlib import Path
-from typing import Any, Protocol, TypeVar
+from typing import Any, NamedTuple, Protocol, TypeVar
 
 import click
 
@@ -14,15 +14,23 @@ from driftd.config.decoding import Decoding
 from driftd.config.load import load_config
 from driftd.config.schema import Config
 from driftd.config.settings import Settings
+from driftd.engine.merge import Origin
 from driftd.errors import InputError
 from driftd.page.document import document
 from driftd.sources.files import DataFile
 from driftd.sources.files.remarks import Remarks
+from driftd.values import Table
 
 DRIFT_EXIT_STATUS = 3
 BAR_STEPS = 1000
 
 Batch = TypeVar("Batch", covariant=True)
+
+
+class Step(NamedTuple):
+    table: Table
+    origin: Origin | None = None
+    finished: tuple[int, ...] = ()  # the partitions that have no more
 
 
 class Input(Protocol[Batch]):

@@ -1,27 +1,42 @@
 """`driftd replay`: the daemon's engine over a file, or over a stretch of a topic."""
 
+import time
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import click
+import numpy as np
 
 from driftd.cli import files
 from driftd.cli.outcome import Outcome
 from driftd.cli.output import json_option, print_event
-from driftd.cli.stretch import Step, Stretch, parse_moment
 from driftd.config.schema import Config, Watch
 from driftd.config.settings import MIN_REFERENCE, Reference
+from driftd.config.units import parse_duration
 from driftd.engine.events import Event
 from driftd.engine.watcher import Watcher
 from driftd.errors import InputError
 from driftd.page.report import Recorder
 from driftd.sources.files import DataFile
+from driftd.values import NO_TIME, times
 
 MAX_REFERENCE = 20_000
 REFERENCE_PARTS = 4  # a short file gives its first quarter
 FOREVER = 2**53  # milliseconds
+
+
+def parse_moment(text: str) -> int:
+    """Milliseconds since 1970, from a time or from how long ago it was."""
+    with suppress(ValueError):
+        return max(0, time.time_ns() // 10**6 - parse_duration(text))
+    if text.strip().isdigit() and len(text.strip()) < 9:  # 20240301 would be a second in 1970
+        raise ValueError(f"{text!r} is ambiguous; write a date as 2024-03-01, and a duration with its unit")
+    if (moment := int(times(np.array([text], object))[0])) == NO_TIME:
+        raise ValueError(f"{text!r} is neither a time such as 2024-03-01T12:00Z nor how long ago, such as 7d")
+    return max(0, moment)
 
 
 @click.command()
@@ -34,7 +49,7 @@ FOREVER = 2**53  # milliseconds
 )
 @files.config_option
 @click.option(
-    "--from", "since", type=parse_moment, metavar="TIME", help="Read the topic from a time, or such as 7d ago."
+    "--from", "since", type=parse_moment, metavar="TIME", help="Read the topic from a time, or from how long ago: 7d."
 )
 @click.option("--to", "until", type=parse_moment, metavar="TIME", help="And up to this one. Default: its end.")
 @click.option("--topic", metavar="NAME", help="Which of the config's topics to read, or to take the settings of.")
@@ -69,6 +84,8 @@ def command(
     with files.explaining_errors(inputs):
         watcher = _watcher(watch, opened, topic if path is None else None)
         if topic and path is None:
+            from driftd.cli.stretch import Stretch  # a file needs no Kafka client
+
             span = range(since or 0, FOREVER if until is None else until)
             inputs.append(Stretch(loaded.kafka, topic, span, watch, watcher))
         recorder, incidents = Recorder(watcher) if report else None, 0
@@ -126,7 +143,7 @@ def _with_reference(watch: Watch, file: Path | None = None, records: int | None 
 def _events(watcher: Watcher, stream: files.Input[Any], recorder: Recorder | None) -> Iterator[Event]:
     note = recorder.note if recorder else iter
     for batch in files.with_progress(stream):
-        table, origin, finished = batch if isinstance(batch, Step) else Step(batch)
+        table, origin, finished = batch if isinstance(batch, files.Step) else files.Step(batch)
         expected = stream.rows / (stream.progress or 1)
         yield from recorder.update(table, origin, expected) if recorder else watcher.update(table, origin)
         for partition in finished:

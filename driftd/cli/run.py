@@ -1,3 +1,5 @@
+"""`driftd run`: the daemon, alone or as a replica."""
+
 import json
 import logging
 import sys

@@ -6,45 +6,25 @@ The engine stops waiting for a partition only where the stretch ends in it, so t
 import time
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import closing, suppress
-from typing import NamedTuple
+from contextlib import closing
 
 import numpy as np
 
+from driftd.cli.files import Step
 from driftd.config.schema import Kafka, Watch
-from driftd.config.units import parse_duration
 from driftd.daemon.intake import Intake
 from driftd.decode import ROUTINE
 from driftd.decode.decoder import Decoder
-from driftd.engine.merge import Origin
 from driftd.engine.watcher import Watcher
 from driftd.errors import InputError
 from driftd.sources.files.remarks import Remarks
 from driftd.sources.kafka.client import Client
 from driftd.sources.kafka.source import KafkaSource
 from driftd.sources.stream import Bookmark, Messages
-from driftd.values import NO_TIME, Table, times
 
 WAIT_SECONDS = 0.1
 PATIENCE_SECONDS = 30  # with a broker or a schema registry that fails, once reading has begun
 BEYOND = 1000  # messages in a row past the end finish a partition; one with a wrong clock must not
-
-
-class Step(NamedTuple):
-    table: Table
-    origin: Origin | None = None
-    finished: tuple[int, ...] = ()  # the partitions that have no more
-
-
-def parse_moment(text: str) -> int:
-    """Milliseconds since 1970, from a time or from how long ago it was."""
-    with suppress(ValueError):
-        return max(0, time.time_ns() // 10**6 - parse_duration(text))
-    if text.strip().isdigit() and len(text.strip()) < 9:  # 20240301 would be a second in 1970
-        raise ValueError(f"{text!r} is ambiguous; write a date as 2024-03-01, and a duration with its unit")
-    if (moment := int(times(np.array([text], object))[0])) == NO_TIME:
-        raise ValueError(f"{text!r} is neither a time such as 2024-03-01T12:00Z nor how long ago, such as 7d")
-    return max(0, moment)
 
 
 class _Bounded(KafkaSource):

@@ -2,6 +2,7 @@
 
 import json
 import time
+from collections.abc import Generator, Hashable
 from itertools import islice
 
 import numpy as np
@@ -13,6 +14,8 @@ FIELD = "f3"
 OFFSET = 4  # under half of the field's standard deviation
 FAULT = range(20_000, 28_000)
 POLL_SECONDS = 0.05
+LINGERING = FAULT[500:]  # slowed, which leaves time to look at the page; the fault is caught before it
+SLOWDOWN = 12
 
 STORY = (
     "The stream is the Statlog Shuttle data set, bundled with river: nine sensors, in their original order.\n"
@@ -20,28 +23,36 @@ STORY = (
 )
 
 
+def _readings(repeat: bool) -> Generator[tuple[int, dict[Hashable, int]]]:
+    while True:
+        for row, (readings, _label) in enumerate(Shuttle()):
+            readings[FIELD] += OFFSET * (row in FAULT)
+            yield row, readings
+        if not repeat:
+            return
+
+
 class DemoSource:
     topic = "shuttle"
 
-    def __init__(self, rate: int) -> None:
+    def __init__(self, rate: int, repeat: bool = False) -> None:
         """`rate` is in records a second."""
         self.partitions = [0]
         self.problem: str | None = None
         self.gaps: list[Gap] = []
         self.bookmark = Bookmark()
         self.finished = False
-        self._readings = (readings for readings, _label in Shuttle())
+        self._readings = _readings(repeat)
         self._batch = max(1, round(rate * POLL_SECONDS))
         self._pause = self._batch / rate
         self._position = 0
+        self._row = 0  # of the data set
 
     def poll(self, wait: float) -> Messages:
-        time.sleep(self._pause)
-        values: list[bytes | None] = []
-        for offset, readings in enumerate(islice(self._readings, self._batch), self._position):
-            if offset in FAULT:
-                readings[FIELD] += OFFSET
-            values.append(json.dumps(readings).encode())
+        time.sleep(self._pause + (SLOWDOWN - 1) * POLL_SECONDS * (self._row in LINGERING))
+        rows = list(islice(self._readings, self._batch))
+        values: list[bytes | None] = [json.dumps(readings).encode() for _, readings in rows]
+        self._row = rows[-1][0] if rows else 0
         offsets = self._position + np.arange(len(values))
         self._position += len(values)
         self.finished = not values

@@ -8,7 +8,7 @@ from click.testing import CliRunner
 from driftd.cli import COMMANDS, main
 from driftd.cli.output import format_event
 from driftd.engine.events import Event, Finding
-from driftd.sources.demo import FAULT, FIELD
+from driftd.sources.demo import FAULT, FIELD, DemoSource
 from tests.broker.topics import Topic
 from tests.daemon.process import Daemon
 
@@ -25,6 +25,10 @@ def test_help_lists_every_command_and_imports_nothing_heavy():
     done = python("-X", "importtime", "-m", "driftd", "--help")
     assert all(name in done.stdout for name in COMMANDS)
     assert not [name for name in ("numpy", "pydantic", "kafka", "pyarrow", "flask") if name in done.stderr]
+
+
+def test_replay_of_a_file_imports_no_kafka_client():
+    assert python("-c", "import sys, driftd.cli.replay; print('kafka' in sys.modules)").stdout == "False\n"
 
 
 def test_a_bad_config_is_status_2_without_a_traceback(tmp_path):
@@ -78,6 +82,11 @@ def test_the_demo_is_quiet_but_for_the_fault_and_ends_by_itself():
     drift, resolved = [event for event in demo() if event["event"] != "update"]
     assert (drift["event"], drift["monitors"][0]["name"], resolved["event"]) == ("drift", FIELD, "resolved")
     assert FAULT.start < drift["record"] < FAULT.stop < resolved["record"]
+
+
+def test_a_repeating_demo_plays_the_same_data_again():
+    once, again = (DemoSource(rate=2_000_000, repeat=repeat).poll(0).values for repeat in (False, True))
+    assert again[: 2 * len(once)] == 2 * once
 
 
 def test_the_demo_can_stop_at_the_incident():
