@@ -24,7 +24,7 @@ source:
     #   mechanism: SCRAM-SHA-512       # or SCRAM-SHA-256, PLAIN
     #   username: driftd
     #   password: ${file:/run/secrets/kafka-password}
-    # client: confluent-kafka          # reads faster; needs pip install 'driftd[fast]'
+    # client: confluent-kafka          # reads faster; needs the `fast` extra
     # api_version: "2.3"               # only for a broker whose version cannot be detected
 
 # How messages become rows; docs/formats.md has the rest.
