@@ -13,8 +13,9 @@ def set_up(rows, repeats, **settings):
     def job():
         watcher = Watcher(reference, window=50, **settings)
         watcher.update(stream)
-        assert watcher.status().judged
+        return watcher
 
+    assert job().status().judged
     return seconds(job, repeats=repeats)
 
 

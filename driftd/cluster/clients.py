@@ -1,8 +1,6 @@
 """A member of a consumer group, and a writer of transactions. After any fault, each is to be closed."""
 
 from collections.abc import Collection, Iterable, Mapping
-from concurrent.futures import Future
-from threading import Thread
 from typing import Any, NamedTuple
 
 from kafka import ConsumerRebalanceListener, KafkaConsumer, KafkaProducer, OffsetAndMetadata
@@ -10,6 +8,7 @@ from kafka import ConsumerRebalanceListener, KafkaConsumer, KafkaProducer, Offse
 from driftd.cluster.layout import MAX_MESSAGE_BYTES
 from driftd.config.schema import Kafka
 from driftd.sources.kafka.client import SHARED_OPTIONS, TIMEOUT_MS, Client, bootstrapped, connection_options
+from driftd.threads import in_background
 
 JOIN_SECONDS = 1.0  # of one poll while the group is not stable
 
@@ -101,23 +100,17 @@ class Transactions:
 
     def write(self, records: Iterable[Record], offsets: tuple[dict[Any, Any], Any] | None = None) -> None:
         """All or nothing. The client can wait for ever, so it waits on a thread of its own."""
-        done: Future[None] = Future()
 
         def transact() -> None:
-            try:
-                self._producer.begin_transaction()
-                sent = [self._producer.send(r.topic, r.value, r.key, partition=r.partition) for r in records]
-                if offsets:
-                    self._producer.send_offsets_to_transaction(*offsets)
-                for each in sent:  # a record that fails before it is sent does not fail the commit
-                    each.get(self._seconds)
-                self._producer.commit_transaction()
-                done.set_result(None)
-            except Exception as error:
-                done.set_exception(error)
+            self._producer.begin_transaction()
+            sent = [self._producer.send(r.topic, r.value, r.key, partition=r.partition) for r in records]
+            if offsets:
+                self._producer.send_offsets_to_transaction(*offsets)
+            for each in sent:  # a record that fails before it is sent does not fail the commit
+                each.get(self._seconds)
+            self._producer.commit_transaction()
 
-        Thread(target=transact, name="transaction", daemon=True).start()
-        done.result(2 * self._seconds)
+        in_background("transaction", transact).result(2 * self._seconds)
 
     def close(self) -> None:
         self._producer.close(timeout=0)

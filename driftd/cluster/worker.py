@@ -48,6 +48,11 @@ class Worker(Role):
         messages = self._member.poll(wait)
         return self._plan.cutoff.trim(messages) if self._member.settled else Messages()
 
+    def close(self) -> None:
+        super().close()
+        if self._letters:
+            log.error("Gave up on %d rejects that %s did not take", len(self._letters), self.watch.dead_letter_topic)
+
     def _work(self, stack: ExitStack) -> None:
         if not self._follows_plan():
             return  # outside the group, which leaves the partitions to the replicas that do
@@ -56,7 +61,8 @@ class Worker(Role):
         metadata = self._decoder.needs_metadata or bool(self.watch.dead_letter_topic)
         self._member = stack.enter_context(closing(Member(kafka, self.topic, metadata=metadata, **FETCHING)))
         if target := self.watch.dead_letter_topic:
-            self._letters = DeadLetters(f"dead-letters:{self.topic}", Producer(kafka, target))
+            waiting = self._letters.pending() if self._letters else ()
+            self._letters = DeadLetters(f"dead-letters:{self.topic}", Producer(kafka, target), waiting)
             self._letters.start()
             stack.callback(self._letters.stop)
         while not self._stopped.is_set() and self._follows_plan():

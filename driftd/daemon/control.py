@@ -27,22 +27,12 @@ class LoopControl:
         self.loop = loop
 
     def call(self, function: Callable[[], Result], changes: bool = False, patience: float = PATIENCE_SECONDS) -> Result:
-        """Run it on the loop's thread. If it `changes` state, the answer waits for a checkpoint."""
-        answer: Future[Result] = Future()
-        self.loop.calls.put((function, answer, changes))
+        answer: Future[Result] = self.loop.submit(function, changes)
         try:
             return answer.result(patience)
         except TimeoutError:
             outcome = "nothing was done" if answer.cancel() else "it is still at work on this"
             raise OSError(f"the daemon is busy; {outcome}") from None
-
-    def find(self, name: str) -> tuple[Pipeline, str]:
-        """A monitor's pipeline, and its name there. Only for the loop's thread."""
-        known = self._monitors()
-        if name not in known:
-            close = get_close_matches(name, known, n=1) or [each for each, (_, own) in known.items() if own == name]
-            raise InputError(f"no monitor is named {name}" + (f"; did you mean {close[0]}?" if close else ""))
-        return known[name]
 
     def baselines(self) -> list[BaselineRecord]:
         return self.call(
@@ -56,7 +46,7 @@ class LoopControl:
     def rebase(self, action: Literal["accept", "rollback"], names: list[str] | None) -> None:
         def act() -> None:
             chosen: dict[Pipeline, list[str]] = {each: [] for each in self.loop.topics if names is None}
-            for pipeline, own in map(self.find, names or ()):
+            for pipeline, own in self._find(names or []):
                 chosen.setdefault(pipeline, []).append(own)
             refusals = []
             for pipeline, monitors in chosen.items():
@@ -74,19 +64,24 @@ class LoopControl:
 
     def mute(self, name: str, milliseconds: int) -> float:
         def act() -> float:
-            pipeline, own = self.find(name)
+            [(pipeline, own)] = self._find([name])
             self.loop.router.mute(pipeline.topic, own, until := time.time() + milliseconds / 1000)
             log.info("%s", f"Muted {name} for {spell_duration(milliseconds)}" if milliseconds else f"Unmuted {name}")
             return until
 
         return self.call(act, changes=True)
 
-    def _monitors(self) -> dict[str, tuple[Pipeline, str]]:
-        return {
+    def _find(self, names: list[str]) -> list[tuple[Pipeline, str]]:
+        """Each monitor's pipeline, and its name there."""
+        known = {
             self._name(pipeline, monitor.name): (pipeline, monitor.name)
             for pipeline in self.loop.topics
             for monitor in pipeline.watcher.status().monitors
         }
+        for name in (name for name in names if name not in known):
+            close = get_close_matches(name, known, n=1) or [each for each, (_, own) in known.items() if own == name]
+            raise InputError(f"no monitor is named {name}" + (f"; did you mean {close[0]}?" if close else ""))
+        return [known[name] for name in names]
 
     def _name(self, pipeline: Pipeline, name: str) -> str:
         return outside_name(pipeline.topic, name, several=len(self.loop.topics) > 1)

@@ -9,9 +9,10 @@ import time
 from collections import Counter
 from collections.abc import Callable, Iterable
 from concurrent.futures import Future
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import count
-from queue import SimpleQueue
+from queue import Empty, SimpleQueue
 from typing import Any
 
 from driftd.config.schema import Config
@@ -54,13 +55,13 @@ class Loop:
         """`configure` must come before `run`."""
         self.topics = topics
         self.router = Router(saved.routing, own_url)
-        self.extras = saved.extras  # anything that JSON can hold, saved and restored; for the loop's thread only
         self.observers: list[Callable[[Snapshot, list[Event]], None]] = []  # called with each snapshot
-        self.calls: SimpleQueue[Call] = SimpleQueue()
         self.reload_problem: str | None = None
         self.snapshot: Snapshot | None = None
         self._dispatcher = Dispatcher(saved.sinks, show, lambda name: name in self.router.muted())
         self._saver, self._failing = saver, saved.failing
+        self._calls: SimpleQueue[Call] = SimpleQueue()
+        self._closed = False
         self._unsaved: Unsaved | None = None
         self._answers: list[tuple[Future[Any], Any]] = []
         self._shown: dict[str, Status] = {}
@@ -119,7 +120,17 @@ class Loop:
         if self._hopeless():
             raise InputError("\n".join(str(each.halted) for each in self.topics))
 
+    def submit(self, function: Callable[[], Any], changes: bool) -> Future[Any]:
+        """Have it run between two polls. If it `changes` state, the answer waits for a checkpoint. For any thread."""
+        answer: Future[Any] = Future()
+        self._calls.put((function, answer, changes))
+        if self._closed:
+            self._refuse_calls()
+        return answer
+
     def close(self) -> None:
+        self._closed = True
+        self._refuse_calls()
         self.topics.close()
         self._dispatcher.close()
         self._saver.close()
@@ -138,8 +149,8 @@ class Loop:
             self.report(pipeline.step(index == surveyed, wait), pipeline)
 
     def _serve_calls(self) -> None:
-        for _ in range(self.calls.qsize()):
-            function, answer, changes = self.calls.get()
+        for _ in range(self._calls.qsize()):
+            function, answer, changes = self._calls.get()
             if not answer.set_running_or_notify_cancel():
                 continue
             try:
@@ -153,6 +164,12 @@ class Loop:
                     self._answers.append((answer, result))
                 else:
                     answer.set_result(result)
+
+    def _refuse_calls(self) -> None:
+        with suppress(Empty):
+            while answer := self._calls.get_nowait()[1]:
+                if answer.set_running_or_notify_cancel():
+                    answer.set_exception(OSError("the daemon is stopping; nothing was done"))
 
     def _urgent(self) -> bool:
         return bool(self._dispatcher.held or self._answers or any(each.decided for each in self.topics))
@@ -168,7 +185,6 @@ class Loop:
             routing=self.router.saved,
             sinks=self._dispatcher.save(),
             failing=self._failing,
-            extras=self.extras,
         )
         engines = {name: each.engine for name, each in frozen.items()}
         self._saver.begin(Checkpoint(daemon.to_json(), engines), began)

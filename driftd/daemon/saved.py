@@ -47,7 +47,6 @@ class SavedDaemon(Saved):
     routing: SavedRouting = SavedRouting()
     sinks: dict[str, SavedSink] = {}
     failing: bool = False  # the sinks were last told that checkpoints fail
-    extras: dict[str, Any] = {}
 
     def to_json(self) -> bytes:
         return json.dumps(self.model_dump(mode="json")).encode()  # pydantic's own writer refuses half a surrogate pair

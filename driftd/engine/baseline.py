@@ -15,6 +15,7 @@ from driftd.engine.maps.joint import JointMap
 from driftd.engine.maps.probes import Atoms
 from driftd.engine.panes import Cuts
 from driftd.stats.dependence import sliding_sums
+from driftd.stats.jit import jit
 
 FeatureMap = FieldMap | JointMap
 # A file may have been shuffled, and a sorted one says nothing of dependence. A stand-in is too short to trust.
@@ -38,6 +39,10 @@ class Subject(NamedTuple):
     def key(self) -> str:
         return self.name if self[1:] == (None, 0) else repr((self.name, self.segment, self.release))
 
+    @property
+    def is_joint(self) -> bool:
+        return len(self.settings.columns) > 1
+
     def in_segment(self, settings: Settings) -> Conditions:
         return ((settings.segment_by, self.segment),) if settings.segment_by and self.segment else ()
 
@@ -58,14 +63,17 @@ def running_totals(
     totals = np.empty((len(edges), len(start)))
     totals[0] = start
     previous = features.accumulate(rows, edges, totals, previous)
-    counts = totals[:, features.width :]
-    if counts.shape[1] == 1:
-        counts[:, 0] = start[-1] + edges
-    else:
-        counts[1:] = 0
-        counts[np.arange(1, len(counts)), cuts.slots] = np.diff(edges)
-        np.cumsum(counts, axis=0, out=counts)
+    _count_rows(edges, cuts.slots, totals, features.width)
     return totals, previous
+
+
+@jit
+def _count_rows(edges: np.ndarray, slots: np.ndarray, totals: np.ndarray, start: int) -> None:
+    for phase in range(totals.shape[1] - start):
+        rows = totals[0, start + phase]
+        for run in range(len(edges) - 1):
+            rows += (edges[run + 1] - edges[run]) * (slots[run] == phase)
+            totals[run + 1, start + phase] = rows
 
 
 class Window(NamedTuple):

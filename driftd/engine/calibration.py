@@ -5,48 +5,23 @@ chances of all checks add up to the budget, so it holds however much they overla
 """
 
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
 from scipy.special import ndtri
 
 from driftd.config.settings import Settings
-from driftd.config.units import Span
 from driftd.engine.baseline import Baseline, Window, random_stream
-from driftd.engine.maps.joint import JointMap
 from driftd.engine.maps.probes import Kind
 from driftd.engine.noise import PERMUTED_ROWS, Inflation, Noise, Scale
 from driftd.engine.panes import Ladder
-from driftd.stats.dependence import WINDOWS_PER_ESTIMATE, from_runs, sticky_deviate
+from driftd.engine.trust import Stream, Traffic, Trust
+from driftd.stats.dependence import from_runs, sticky_deviate
 from driftd.stats.tails import quadratic_quantile
 
-# A shuffled reference hides how the stream swings, and at first a swing looks like a change. So until the stream has
-# shown this many rows, only changes of that size count.
-PROBATION = {512: 1.7, 2048: 0.35}
-STREAM_MARGIN = 1.4  # two standard errors of an inflation measured on the stream
-_MOST_PER_BLOCK = 32  # rows that count towards probation
 STRAYS = 2.5  # a deviation must be more than two rows can make
 
 # Sums of sparse or skewed terms have heavier tails than a Gaussian. These keep the screen from firing on them all day.
 _SKEW = {Kind.SHARES: 0.08, Kind.FAULTS: 0.04, Kind.ONSETS: 0.04, Kind.PRODUCTS: 0.3}
-
-
-class Traffic(NamedTuple):
-    """What a pane holds on average."""
-
-    rows: float
-    milliseconds: float
-
-    def of(self, unit: Span) -> float:
-        return self.milliseconds if unit.timed else self.rows
-
-
-class Stream(NamedTuple):
-    """What a buffer of quiet panes showed."""
-
-    inflation: Inflation
-    rows: float  # of all segments
-    traffic: Traffic
 
 
 @dataclass(frozen=True)
@@ -118,68 +93,31 @@ def calibrate(
     """`buffer` holds the stream's latest quiet blocks. They tell of dependence, and never move the reference."""
     rng = random_stream(settings.seed, baseline.subject.key, baseline.version, 1 + len(buffer))
     inflation = Inflation.of(baseline.features, buffer, settings.permutations, rng)
-    if baseline.block.timed and len(baseline.blocks) >= WINDOWS_PER_ESTIMATE:
-        # The first few panes may be the dead of night; the reference has seen the whole day.
-        rate = baseline.rows / len(baseline.blocks) / baseline.block.size
-        traffic = traffic._replace(rows=rate * traffic.milliseconds)
-    # However many rows a few panes hold, they tell little of how the stream swings.
-    rows = min(float(buffer[:, baseline.features.width :].sum()), _MOST_PER_BLOCK * inflation.blocks)
-    stream = Stream(inflation, rows / baseline.share, traffic)
-    is_plain = last and not (last.least_effect or last.dependent_stream or _exceeds(stream, baseline, noise))
-    if last and is_plain and np.allclose(traffic, last.stream.traffic, rtol=0.1, atol=0):
+    stream = Stream.of(baseline, inflation, float(buffer[:, baseline.features.width :].sum()), traffic)
+    trust = Trust(baseline, noise, stream, bool(settings.block_length))
+    is_plain = last and not (last.least_effect or last.dependent_stream or trust.exceeded)
+    if last and is_plain and np.allclose(stream.traffic, last.stream.traffic, rtol=0.1, atol=0):
         return last
     return recalibrate(baseline, noise, share, settings, stream)
 
 
-def _exceeds(stream: Stream, baseline: Baseline, noise: Noise) -> bool:
-    """Whether the stream's rows depend on each other more than the reference's do."""
-    seen, known = stream.inflation, noise.inflation
-    if not _in_order(baseline, noise):
-        return seen.clear
-    # This reference has shown its dependence over many more rows, so it takes strong evidence to overrule it.
-    usual = known.at(seen.lengths[-1]) if known.clear else 0.7
-    return seen.clear and seen.blocks >= 2 * WINDOWS_PER_ESTIMATE and seen.factors[-1] > 2.5 * usual
-
-
-def _in_order(baseline: Baseline, noise: Noise) -> bool:
-    is_long = noise.inflation.blocks >= 8
-    return (is_long and baseline.origin in ("stream", "stand-in")) or noise.inflation.clear
-
-
-def recalibrate(baseline: Baseline, noise: Noise, share: float, settings: Settings, seen: Stream) -> Calibration:
+def recalibrate(baseline: Baseline, noise: Noise, share: float, settings: Settings, stream: Stream) -> Calibration:
     assert settings.window and settings.false_alarms
-    features, ladder = baseline.features, Ladder.up_to(settings.window)
-    stream, buffered, traffic = seen
-    trusted = bool(settings.block_length) or _in_order(baseline, noise) or buffered >= max(PROBATION)
-    dependent = _exceeds(seen, baseline, noise)
-
-    def surplus(rows: float) -> float:
-        if settings.block_length or (trusted and not dependent):
-            return 1.0
-        if not dependent:
-            # A long vector's gauges are a few of its axes, and the worst of them says little of all the others.
-            weight = 1 / features.sketched if isinstance(features, JointMap) and not features.owners else 1
-            seeming = 1 + weight * (stream.factors[0] - 1)
-            return float(seeming * (1 + 2 * np.sqrt(2 / max(stream.blocks, 1))) + weight * stream.swell * rows)
-        if not trusted and not stream.resolved:
-            return max(1.0, rows)
-        return max(1.0, STREAM_MARGIN * stream.at(rows) / (noise.inflation.at(rows) if noise.inflation.clear else 1))
-
-    levels, steady = [], not ladder.pane.timed or not (noise.scales or dependent)
+    features, ladder, traffic = baseline.features, Ladder.up_to(settings.window), stream.traffic
+    trust = Trust(baseline, noise, stream, bool(settings.block_length))
+    levels, steady = [], not ladder.pane.timed or not (noise.scales or trust.exceeded)
     for length in ladder.lengths:
         rows, blocks = length * traffic.rows, length * traffic.of(baseline.block) / baseline.block.size
         typical = np.inf if steady else max(rows, 1)
-        levels.append(Level.of(noise, rows, blocks, (surplus(rows / 2), surplus(rows)), typical))
+        levels.append(Level.of(noise, rows, blocks, (trust.surplus(rows / 2), trust.surplus(rows)), typical))
 
     earned = ladder.steps * traffic.of(settings.false_alarms) / settings.false_alarms.size
     # A probe gets next to nothing at lengths that usually have too few rows for it.
     shares = np.array([[p.share * (1 if lv.rows >= p.min_rows else 0.01) for p in features.probes] for lv in levels])
     chances = np.clip(earned[:, None] * share * shares / shares.sum(), 1e-100, 0.01)
     typical_rows = np.array([level.typical_rows for level in levels])
-    least_effect = 0 if trusted else max(effect for rows, effect in PROBATION.items() if buffered < rows)
-    least_effect = max(PROBATION.values()) if baseline.origin == "stand-in" else least_effect
     limits = _limits(baseline, noise, levels, chances)
-    return Calibration(levels, chances, *limits, typical_rows, seen, bool(dependent), least_effect)
+    return Calibration(levels, chances, *limits, typical_rows, stream, trust.exceeded, trust.least_effect)
 
 
 def _limits(

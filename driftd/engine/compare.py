@@ -55,7 +55,7 @@ def compare(a: Iterable[Any], b: Iterable[Any], settings: Settings) -> Compariso
         findings.append(finding)
         if (finding.p_value or 0) <= LEVEL and finding.effect >= settings.min_effect_of(baseline.subject.settings):
             drifted.add(finding.name)
-    joint = {baseline.subject.name for baseline in baselines if len(baseline.subject.settings.columns) > 1}
+    joint = {baseline.subject.name for baseline in baselines if baseline.subject.is_joint}
     findings.sort(key=lambda f: (f.name not in drifted, f.name in joint, f.p_value, -f.effect, f.name))
     names = [finding.name for finding in findings if finding.name in drifted]
     shown = {

@@ -34,14 +34,13 @@ class History:
         self.totals, self.ends = totals, cuts.ends
 
     def commit(self) -> None:
-        _store(self.rings, self.totals, self.ends, self.now)
+        _store(self.rings, self.total, self.totals, self.ends, self.now)
         self.now += len(self.ends)
-        self.total = self.totals[-1].copy()
         self.totals, self.ends = np.empty((0, 0)), self.ends[:0]
 
     def rebase(self) -> None:
         """Only differences count, so move the origin before the totals outgrow exactness."""
-        if np.abs(self.total).max() > _REBASE_AT:
+        if _largest(self.total) > _REBASE_AT:
             self.rings -= self.total
             self.total = np.zeros_like(self.total)
 
@@ -60,7 +59,13 @@ class History:
 
 
 @jit
-def _store(rings: np.ndarray, totals: np.ndarray, ends: np.ndarray, now: int) -> None:
+def _largest(total: np.ndarray) -> float:
+    return float(np.abs(total).max())
+
+
+@jit
+def _store(rings: np.ndarray, total: np.ndarray, totals: np.ndarray, ends: np.ndarray, now: int) -> None:
+    total[:] = totals[-1]
     for ring in range(len(rings)):
         last = (now + len(ends)) >> ring
         for mark in range(max((now >> ring) + 1, last - DEPTH + 1), last + 1):

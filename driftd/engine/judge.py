@@ -4,25 +4,22 @@ from collections import Counter
 from collections.abc import Callable
 from concurrent.futures import Executor
 from dataclasses import dataclass, field
-from functools import partial
+from functools import cached_property
 
 from driftd.config.settings import Settings
 from driftd.engine import report
 from driftd.engine.baseline import Baseline, Subject
-from driftd.engine.calibration import Traffic, calibrate, recalibrate
 from driftd.engine.events import Event, Finding
 from driftd.engine.incidents import Incidents, Moment
 from driftd.engine.maps.encoded import Encoded
 from driftd.engine.monitor import Alarm, Monitor
 from driftd.engine.panes import Cuts, Ladder
 from driftd.engine.rows import Rows
-from driftd.engine.schedule import finished
 from driftd.engine.summary import Sums
 from driftd.engine.traffic import Rejects, Volume
 from driftd.engine.trail import Trail
 from driftd.values import Table, take
 
-FIRST_ROWS = 64  # with fewer, the stream's dependence is anyone's guess
 _WEIGHT_PER_FIELD = 0.25  # of a joint monitor in the budget, where one field's own monitor has 1
 
 
@@ -60,6 +57,7 @@ class Judge:
         keys += [each.settings.title for each in self.traffic if chosen(Subject(each.settings))]
         self.monitors = {key: monitor for key, monitor in self.monitors.items() if key not in keys}
         self.traffic = [each for each in self.traffic if each.settings.title not in keys]
+        vars(self).pop("_quoted", None)
         return [event for key in keys if (event := self.incidents.remove(key, self.now, reason))]
 
     def rebudget(self) -> None:
@@ -74,40 +72,43 @@ class Judge:
         total = sum(weights[subject.key] for subject in subjects if subject.settings.method == "rff-mmd") or 1
         self.shares = {key: weight / total for key, weight in weights.items()}
         for key, monitor in self.monitors.items():
-            renew = partial(recalibrate, monitor.baseline, monitor.noise, self.shares[key], self.settings)
-            monitor.calibration = monitor.calibration and renew(monitor.calibration.stream)
-            if monitor.schedule.pending:
-                monitor.schedule.pending = finished(renew(monitor.schedule.pending.result().stream))
+            monitor.rebudget(self.shares[key], self.settings)
 
     def judge(self, rows: Rows, cuts: Cuts, executor: Executor | None) -> list[Event]:
         encoded, records = Encoded(rows.table, len(rows)), self.trail.records
-        self.trail.stage(rows, cuts, self._readable_fields())
+        self.trail.stage(rows, cuts, self._quoted)
         for each in self.traffic if len(rows) else ():
             each.stage(rows, cuts, records)
-        turns, sums = {}, Sums.of(rows, (monitor.baseline.features for monitor in self.monitors.values()))
-        for key, monitor in self.monitors.items():
-            if rows.counts is None:
-                monitor.stage(encoded.where(monitor.subject.conditions(self.settings)), cuts)
+        maps = {key: monitor.baseline.features for key, monitor in self.monitors.items()}
+        sums = {} if rows.counts is None else dict(zip(maps, Sums.of(rows, maps.values()), strict=True))
+        turns: dict[str, Alarm | int | None] = {}
+        may_blame = False
+        # Joint monitors go first, since only they ask about another's panes. The rest can then let go of theirs at
+        # once, and the next monitor finds that memory still in cache.
+        for key, monitor in sorted(self.monitors.items(), key=lambda pair: not pair[1].subject.is_joint):
+            if sums:
+                monitor.stage_sums(sums[key], cuts)
             else:
-                monitor.stage_sums(next(sums), cuts)
-            turns[key] = monitor.next_turn(cuts.first + 1, cuts.last)
-        events = self._follow(turns, cuts.last)
+                monitor.stage(encoded.where(monitor.subject.conditions(self.settings)), cuts)
+            if (turn := monitor.next_turn(cuts.first + 1, cuts.last)) or may_blame:
+                turns[key], may_blame = turn, may_blame or monitor.subject.is_joint
+            else:
+                monitor.history.commit()
+        events = self._follow({key: turns[key] for key in self.monitors if key in turns}, cuts.last)
         self.judged += rows.records * any(monitor.calibration for monitor in self.monitors.values())
-        for monitor in self.monitors.values():
-            monitor.history.commit()
+        for key in turns:
+            self.monitors[key].history.commit()
         self.trail.commit()
-        notes = [note for monitor in self.monitors.values() if (note := self._keep_schedule(monitor, cuts, executor))]
-        more = f" (and {len(notes) - 1} more monitors; see their status)" if len(notes) > 1 else ""
-        return events + ([self.incidents.health(self.now, notes[0] + more)] if notes else [])
+        return events + self._keep_schedules(executor)
 
-    def _readable_fields(self) -> set[str]:
-        """What sentences may quote from the latest rows."""
-        singles = (m for m in self.monitors.values() if m.baseline.features.coders[0].type != "vector")
-        return {
-            name
-            for m in singles
-            for name in (m.subject.settings.columns[0], *dict(m.subject.conditions(self.settings)))
-        }
+    @cached_property
+    def _quoted(self) -> list[str]:
+        return sorted({name for monitor in self.monitors.values() for name in self._quotable(monitor)})
+
+    def _quotable(self, monitor: Monitor) -> set[str]:
+        """The fields that the monitor's sentences need of the latest rows."""
+        first = monitor.baseline.features.coders[0]
+        return {*dict(monitor.subject.conditions(self.settings))} | ({first.field} if first.type != "vector" else set())
 
     def _follow(self, turns: dict[str, Alarm | int | None], last: int) -> list[Event]:
         events: list[Event] = []
@@ -150,7 +151,7 @@ class Judge:
             key for key, s in subjects.items() if not (s.segment and self.monitors[s._replace(segment=None).key].alarm)
         ]
         findings = {key: self._find(self.monitors[key]) for key in keys}
-        for key in (key for key in keys if len(findings[key].fields) <= 2 and len(subjects[key].settings.columns) > 1):
+        for key in (key for key in keys if len(findings[key].fields) <= 2 and subjects[key].is_joint):
             for other in self.monitors.values():
                 is_blamed = other.subject.settings.columns in [(name,) for name in findings[key].fields]
                 is_heard = is_blamed and other.subject[1:] == subjects[key][1:] and not other.alarm
@@ -160,7 +161,7 @@ class Judge:
 
         def rank(key: str) -> tuple[bool, float, float, str]:
             return (
-                len(self.monitors[key].subject.settings.columns) > 1,
+                self.monitors[key].subject.is_joint,
                 findings[key].p_value or 1,
                 -findings[key].effect,
                 key,
@@ -175,39 +176,18 @@ class Judge:
 
     def latest(self, monitor: Monitor, start: int, stop: int) -> Table:
         """The monitor's last rows between two records."""
-        rows = self.trail.rows(start, stop)
+        rows = self.trail.rows(start, stop, self._quotable(monitor))
         index = Encoded(rows.table, len(rows)).where(monitor.subject.conditions(self.settings)).index
         return rows.table if index is None else take(rows.table, index)
 
-    def _keep_schedule(self, monitor: Monitor, cuts: Cuts, executor: Executor | None) -> str | None:
-        """Start or collect a calibration if it is time. Returns a warning, the first time that there is one."""
-        schedule, baseline, pane = monitor.schedule, monitor.baseline, cuts.last
-        if schedule.quiet and schedule.pending is None and pane >= schedule.due:
-            blocks = schedule.buffer.blocks
-            rows = float(blocks[:, baseline.features.width :].sum())
-            traffic = Traffic(
-                max(rows, 1) / (len(blocks) * schedule.buffer.resolution), self.trail.pane_time(self.ladder)
-            )
-            job = partial(
-                calibrate,
-                baseline,
-                monitor.noise,
-                self.shares[monitor.subject.key],
-                self.settings,
-                blocks,
-                traffic,
-                monitor.calibration,
-            )
-            ready = rows >= FIRST_ROWS * baseline.share or (
-                rows and (baseline.origin == "stream" or monitor.noise.inflation.clear)
-            )
-            schedule.start(job if ready else None, rows / baseline.share, pane, executor)
-        calibration = schedule.collect(pane)
-        if not schedule.quiet and pane >= schedule.due:
-            schedule.spoil(pane) if monitor.alarm else schedule.restart(pane)
-        if calibration is None:
-            return None
-        monitor.calibration = calibration
-        note = None if monitor.warned or monitor.subject.segment else report.limitation(monitor)
-        monitor.warned |= note is not None
-        return note and f"{monitor.subject.name}: {note}"
+    def _keep_schedules(self, executor: Executor | None) -> list[Event]:
+        """A monitor that turns out blunt says so, once."""
+        notes, pane_time = [], self.trail.pane_time(self.ladder)
+        for key, monitor in self.monitors.items():
+            calibration = monitor.keep_schedule(self.shares[key], self.settings, pane_time, executor)
+            is_news = calibration and not (calibration.least_effect or monitor.warned or monitor.subject.segment)
+            if is_news and (note := monitor.reach.limitation):
+                monitor.warned = True
+                notes.append(f"{monitor.subject.name}: {note}")
+        more = f" (and {len(notes) - 1} more monitors; see their status)" if len(notes) > 1 else ""
+        return [self.incidents.health(self.now, notes[0] + more)] if notes else []

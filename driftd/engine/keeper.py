@@ -42,6 +42,9 @@ class Keeper:
     schema: Schema | None = None
     version: int = 0
 
+    def __post_init__(self) -> None:
+        self._plan: tuple[Settings, Schema | None, dict[str, MonitorSettings]] | None = None
+
     @staticmethod
     def begin(settings: Settings, incidents: Incidents, records: int = 0) -> "Keeper":
         assert settings.window
@@ -63,9 +66,11 @@ class Keeper:
     @property
     def planned(self) -> dict[str, MonitorSettings]:
         """The monitors of fields, as far as they are known yet."""
-        schema = self.known_schema
-        monitors = plan(self.settings, schema) if schema else map(self.settings.completed, self.settings.watched)
-        return {monitor.title: monitor for monitor in monitors}
+        settings, schema = self.settings, self.known_schema
+        if self._plan is None or self._plan[0] is not settings or self._plan[1] is not schema:
+            monitors = plan(settings, schema) if schema else map(settings.completed, settings.watched)
+            self._plan = settings, schema, {monitor.title: monitor for monitor in monitors}
+        return self._plan[2]
 
     def consume(self, rows: Rows | None, executor: Executor | None) -> list[Event]:
         events: list[Event] = []

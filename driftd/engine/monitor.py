@@ -1,15 +1,18 @@
 """One monitor at work: its running sums, its thresholds, and whether it is drifting."""
 
+from concurrent.futures import Executor
 from dataclasses import dataclass, field
+from functools import cached_property, partial
 from itertools import pairwise
 
 import numpy as np
 
 from driftd.config.settings import Settings
 from driftd.engine.baseline import Baseline, Subject, Window, random_stream, running_totals
-from driftd.engine.calibration import STREAM_MARGIN, Calibration
+from driftd.engine.calibration import Calibration, calibrate, recalibrate
 from driftd.engine.detectors import Detector
 from driftd.engine.effect import effect_of
+from driftd.engine.events import MonitorStatus
 from driftd.engine.evidence import Evidence, weigh
 from driftd.engine.history import History
 from driftd.engine.maps.coders import SPECIAL
@@ -17,9 +20,11 @@ from driftd.engine.maps.encoded import Encoded
 from driftd.engine.maps.probes import Kind
 from driftd.engine.noise import Noise
 from driftd.engine.panes import CHECKS_PER_WINDOW, Cuts, Ladder
-from driftd.engine.schedule import Schedule
+from driftd.engine.reach import Reach
+from driftd.engine.schedule import Schedule, finished
 from driftd.engine.screen import screen
 from driftd.engine.summary import Sums
+from driftd.engine.trust import STREAM_MARGIN, Traffic, can_begin
 from driftd.stats.effect import Effect
 from driftd.values import numbers
 
@@ -52,6 +57,9 @@ class Monitor:
     calm: int = 0
     warned: bool = False
 
+    def __post_init__(self) -> None:
+        self.statuses: dict[object, MonitorStatus] = {}  # the last one, by what it rests on besides the calibration
+
     @staticmethod
     def begin(baseline: Baseline, settings: Settings, ladder: Ladder, pane: int) -> "Monitor":
         subject, width = baseline.subject, baseline.blocks.shape[1]
@@ -64,6 +72,38 @@ class Monitor:
     @property
     def subject(self) -> Subject:
         return self.baseline.subject
+
+    @cached_property
+    def reach(self) -> Reach:
+        assert self.calibration
+        return Reach() if self.detector else Reach.of(self.baseline, self.noise, self.calibration, self.min_effect)
+
+    def keep_schedule(
+        self, share: float, settings: Settings, pane_time: float, executor: Executor | None
+    ) -> Calibration | None:
+        """Start or collect a calibration if it is time. Returns one that takes effect now."""
+        schedule, baseline, pane = self.schedule, self.baseline, self.history.now
+        if schedule.quiet and schedule.pending is None and pane >= schedule.due:
+            blocks = schedule.buffer.blocks
+            rows = float(blocks[:, baseline.features.width :].sum())
+            traffic = Traffic(max(rows, 1) / (len(blocks) * schedule.buffer.resolution), pane_time)
+            job = partial(calibrate, baseline, self.noise, share, settings, blocks, traffic, self.calibration)
+            schedule.start(
+                job if can_begin(baseline, self.noise, rows) else None, rows / baseline.share, pane, executor
+            )
+        calibration = schedule.collect(pane)
+        if not schedule.quiet and pane >= schedule.due:
+            schedule.spoil(pane) if self.alarm else schedule.restart(pane)
+        if calibration:
+            self._use(calibration)
+        return calibration
+
+    def rebudget(self, share: float, settings: Settings) -> None:
+        renew = partial(recalibrate, self.baseline, self.noise, share, settings)
+        if self.calibration:
+            self._use(renew(self.calibration.stream))
+        if self.schedule.pending:
+            self.schedule.pending = finished(renew(self.schedule.pending.result().stream))
 
     def stage(self, rows: Encoded, cuts: Cuts) -> None:
         self.history.rebase()
@@ -131,6 +171,11 @@ class Monitor:
         rows = totals[:, self.baseline.features.width :].sum(axis=1)
         middle = np.abs(rows - (rows[0] + rows[-1]) / 2).argmin()
         return effect_of(self.baseline, level, np.diff(totals[[0, middle, -1]], axis=0), inflation)
+
+    def _use(self, calibration: Calibration) -> None:
+        if calibration is not self.calibration:
+            self.calibration, self.statuses = calibration, {}
+            vars(self).pop("reach", None)
 
     def _stage(self, totals: np.ndarray, cuts: Cuts) -> None:
         self.history.stage(totals, cuts)

@@ -15,9 +15,11 @@ from driftd.engine.maps.probes import Kind
 from driftd.stats import dependence
 from driftd.stats.dependence import WINDOWS_PER_ESTIMATE, sliding_sums
 from driftd.stats.jit import jit
+from driftd.stats.lanes import SINGLES, filled, load, store, total
 from driftd.stats.tails import KNOWN, quadratic_quantile
 
 PERMUTED_ROWS = 2 ** np.arange(3, 8)  # longer windows are close to Gaussian
+_POOL = 2**12  # rows that stand for the reference in a permutation
 _FITTED = 5  # degrees of freedom that a line and the best step take from the blocks
 _PERMUTED_DEVIATE, _PERMUTED_SHARE = 2.33, 0.02  # the top 1% in theory may hold up to 2% of the permutations
 
@@ -65,15 +67,15 @@ class Inflation:
         variances = (gauges.squares - ((gauges.sums**2 - residuals**2) / rows[:, None]).sum(axis=0)) / rows.sum()
         residuals *= np.where(variances > 1e-6 * gauges.squares / rows.sum(), variances, np.inf) ** -0.5
 
-        def standardised(length: int) -> np.ndarray:
-            spread = sliding_sums(rows, length) * max(0.4, 1 - _FITTED * length / len(rows))
-            return np.asarray(sliding_sums(residuals, length) / np.sqrt(spread)[:, None])
+        def standardised(sums: np.ndarray, length: int) -> np.ndarray:
+            spread = sliding_sums(rows[:, None], length) * max(0.4, 1 - _FITTED * length / len(rows))
+            return np.asarray(sliding_sums(sums, length) / np.sqrt(spread))
 
-        lengths = _doubling(len(rows) // WINDOWS_PER_ESTIMATE)
-        chosen = dependence.inflated(standardised(1), gauges.leading)
-        clear = chosen.any() or dependence.ordered(standardised(1), permutations, rng)
+        lengths, single = _doubling(len(rows) // WINDOWS_PER_ESTIMATE), standardised(residuals, 1)
+        chosen = dependence.inflated(single, gauges.leading)
+        clear = chosen.any() or dependence.ordered(single, permutations, rng)
         chosen[: gauges.leading] = True
-        by_gauge = np.array([(standardised(length)[:, chosen] ** 2).mean(axis=0) for length in lengths])
+        by_gauge = np.array([(standardised(residuals[:, chosen], length) ** 2).mean(axis=0) for length in lengths])
         factors = np.maximum(by_gauge.max(axis=1), 1)
         error = np.sqrt(2 * lengths / len(rows) * (0.5 + 2 * np.log(gauges.leading)))
         swell = np.max(np.maximum(factors - 1 - error, 0) / (lengths * rows.mean()))
@@ -169,29 +171,35 @@ def _margins(baseline: Baseline, scales: list[Scale]) -> np.ndarray:
 
 def _permute(baseline: Baseline, row: Scale, permutations: int, rng: np.random.Generator) -> np.ndarray:
     """Draw short windows at random from the reference's rows, and widen the theory where their tail is heavier."""
-    sums, weights = baseline.atoms
-    pool = np.repeat(
-        np.arange(len(weights)), np.diff(np.rint(np.cumsum(weights) / weights.sum() * 2**14), prepend=0).astype(int)
-    )
-    draws = pool[rng.integers(len(pool), size=(permutations, PERMUTED_ROWS[-1]))]
-    widths = np.ones((len(PERMUTED_ROWS), len(row.spectra)))
-    for index, (probe, spectrum) in enumerate(zip(baseline.features.probes, row.spectra, strict=False)):
-        if spectrum[0] > 0:
-            values = sums[:, probe.columns] - weights @ sums[:, probe.columns] / weights.sum()
-            norms = _prefix_norms(np.ascontiguousarray(values, np.float32), draws, PERMUTED_ROWS) / PERMUTED_ROWS
-            widths[:, index] = np.quantile(norms, 1 - _PERMUTED_SHARE, axis=0)
-            widths[:, index] /= quadratic_quantile(spectrum, _PERMUTED_DEVIATE, KNOWN)
-    return np.maximum(widths, 1)
+    (sums, weights), kernels = baseline.atoms, baseline.features.probes[: len(row.spectra)]
+    bounds = np.array([probe.start for probe in kernels] + [kernels[-1].stop])
+    values = sums[:, bounds[0] : bounds[-1]]
+    values = np.ascontiguousarray(values - (weights / weights.sum()).astype(values.dtype) @ values, np.float32)
+    pool = np.searchsorted(np.cumsum(weights) / weights.sum(), (np.arange(_POOL) + 0.5) / _POOL).astype(np.uint16)
+    lots = rng.bit_generator.random_raw((permutations, PERMUTED_ROWS[-1] // 4)).view(np.uint16)
+    norms = _prefix_norms(values, bounds - bounds[0], pool, lots)
+    rank = round((1 - _PERMUTED_SHARE) * (permutations - 1))
+    theory = [quadratic_quantile(spectrum, _PERMUTED_DEVIATE, KNOWN) or np.inf for spectrum in row.spectra]
+    return np.asarray(np.maximum(np.partition(norms, rank)[..., rank] / np.outer(PERMUTED_ROWS, theory), 1))
 
 
 @jit
-def _prefix_norms(values: np.ndarray, draws: np.ndarray, lengths: np.ndarray) -> np.ndarray:
-    norms, total = np.empty((len(draws), len(lengths))), np.empty(values.shape[1], np.float32)
-    for draw in range(len(draws)):
-        total[:], taken = 0, 0
-        for index in range(len(lengths)):
-            for row in draws[draw, taken : lengths[index]]:
-                for k in range(len(total)):
-                    total[k] += values[row, k]
-            norms[draw, index], taken = (total * total).sum(), lengths[index]
+def _prefix_norms(values: np.ndarray, bounds: np.ndarray, pool: np.ndarray, lots: np.ndarray) -> np.ndarray:
+    """(PERMUTED_ROWS, kernel, draw): the squared norm of the sum of a draw's first rows."""
+    norms = np.zeros((len(PERMUTED_ROWS), len(bounds) - 1, len(lots)), np.float32)
+    drawn, sums = np.empty(lots.shape[1], np.uint16), np.empty((len(PERMUTED_ROWS), values.shape[1]), np.float32)
+    for draw in range(len(lots)):
+        for at in range(len(drawn)):
+            drawn[at] = pool[np.uint64(lots[draw, at] % _POOL)]
+        for k in range(0, bounds[-1], SINGLES):
+            running, taken = filled(np.float32(0)), 0
+            for index, rows in enumerate(PERMUTED_ROWS):
+                for at in range(np.uint64(taken), np.uint64(rows)):
+                    running += load(values, drawn[at], k, bounds[-1])
+                store(sums, index, k, bounds[-1], running * running)
+                taken = int(rows)
+        for index in range(len(PERMUTED_ROWS)):
+            for kernel in range(len(bounds) - 1):
+                for k in range(bounds[kernel], bounds[kernel + 1], SINGLES):
+                    norms[index, kernel, draw] += total(load(sums, index, k, bounds[kernel + 1]))
     return norms

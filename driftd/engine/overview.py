@@ -25,9 +25,12 @@ def statuses(keeper: Keeper, stale: bool) -> list[MonitorStatus]:
     judge, shown = keeper.judge, at_work(keeper)
 
     def of(monitor: Monitor) -> MonitorStatus:
-        onset = judge.incidents.findings.get(monitor.subject.key)
-        latest = judge.latest(monitor, onset.onset_record if onset else 0, judge.trail.records) if monitor.alarm else {}
-        return report.status(monitor, latest, stale, keeper.settings.segment_by)
+        if (moment := (monitor.history.now, stale)) not in monitor.statuses:
+            onset = judge.incidents.findings.get(monitor.subject.key)
+            since = onset.onset_record if onset else 0
+            latest = judge.latest(monitor, since, judge.trail.records) if monitor.alarm else {}
+            monitor.statuses = {moment: report.status(monitor, latest, stale, keeper.settings.segment_by)}
+        return monitor.statuses[moment]
 
     monitors = []
     for name, settings in keeper.planned.items():
@@ -67,10 +70,9 @@ def distributions(keeper: Keeper, name: str, segment: str | None) -> list[Distri
     monitors = [each[segment] for each in at_work(keeper).values() if segment in each]
     asked = [monitor for monitor in monitors if monitor.subject.name == name]
     columns = asked[0].subject.settings.columns if asked else ()
-    shown = {}
-    for monitor in [*monitors, *asked]:
-        features = monitor.baseline.features
-        if isinstance(features, FieldMap) and features.coder.field in columns and (window := report.current(monitor)):
-            latest = keeper.judge.latest(monitor, 0, keeper.judge.trail.records)
-            shown[features.coder.field] = distribution(features, window, latest)
-    return list(shown.values())
+    by_field = {monitor.subject.settings.columns: monitor for monitor in [*monitors, *asked]}
+    shown = []
+    for monitor in (by_field[(column,)] for column in columns if (column,) in by_field):
+        if isinstance(features := monitor.baseline.features, FieldMap) and (window := report.current(monitor)):
+            shown.append(distribution(features, window, keeper.judge.latest(monitor, 0, keeper.judge.trail.records)))
+    return shown

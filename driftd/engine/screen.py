@@ -1,16 +1,30 @@
 """The hot loop: each window that is due, against the thresholds. What crosses one is then weighed in `evidence`.
 
-The totals are first turned so that time runs along the rows. Every inner loop is then long, and runs on vector units.
+Windows of one length go a tile at a time, and the innermost loops run over a tile with a few columns in lanes.
 """
+
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from driftd.engine.history import DEPTH
-from driftd.stats.jit import jit
+from driftd.stats.jit import inlined, jit
+from driftd.stats.lanes import DOUBLES, above, load, total
 
-Source = tuple[np.ndarray, np.ndarray, np.ndarray, int, int, int, int]  # the totals at a run of one ring's marks
+_TILE = 64  # windows; their totals stay in cache from one probe to the next
 
-_TILE = 512  # checks at a time, so that the turned totals stay in cache
+
+class Tile(NamedTuple):
+    """Window j is later[ends[j]] - earlier[starts[j]]."""
+
+    later: np.ndarray
+    earlier: np.ndarray
+    ends: np.ndarray
+    starts: np.ndarray
+    counts: np.ndarray  # (phase, window): rows
+    spreads: np.ndarray
+    profile: np.ndarray
+    scores: np.ndarray
 
 
 @jit
@@ -28,139 +42,113 @@ def screen(
 
     `probes` has a start, a stop and the fewest rows for each; the kernels come first.
     """
-    rings, totals, ends, now, born = history
+    rings, totals, runs, now, born = history
     lengths, steps = ladder
     profile, peers = reference
     thresholds, limits, slacks, floors, typical = calibration
     hits, found = np.empty((len(probes) * np.sum(last // steps - (first - 1) // steps), 4), np.int64), 0
-    size = min(_TILE, last - first + 1)
-    turned, counts = np.empty((limits.shape[1], size + DEPTH + 8)), np.empty((len(peers), size + DEPTH + 8))
-    rows, spreads, scores = np.empty(size), np.empty(size), np.empty(size)
-    is_turned, is_empty = np.empty((2, len(probes)), np.bool_)
+    ends, starts = np.empty(_TILE, np.uint64), np.empty(_TILE, np.uint64)
+    counts, rows, spreads, scores = np.empty((len(peers), _TILE)), np.empty(_TILE), np.empty(_TILE), np.empty(_TILE)
+    is_unheard = np.array([not profile[:, start:stop].any() for start, stop, _ in probes])
 
-    for ring in range(len(rings)):
-        levels = np.flatnonzero(steps == 1 << ring)
-        for mark in range(((first - 1) >> ring) + 1, (last >> ring) + 1 if len(levels) else 0, _TILE):
-            due, back = min(_TILE, (last >> ring) + 1 - mark), lengths[levels[-1]] >> ring
-            source = (rings[ring], totals, ends, now, ring, mark - back, back + due)
-            _turn(source, profile.shape[1], counts)
-            is_turned[:] = False
+    for level in range(len(lengths)):
+        length, step, ring = lengths[level], steps[level], int(np.log2(steps[level]))
+        pane = -(-max(first, born + length) // step) * step
+        while pane <= last:
+            # A tile's windows all begin in a ring, or all in the staged panes.
+            is_old = pane - length <= now
+            due = min(_TILE, ((min(last, now + length) if is_old else last) - pane) // step + 1)
+            for j in range(due):
+                since = pane + j * step - length
+                ends[j] = runs[np.uint64(since + length - now - 1)]
+                starts[j] = (since >> ring) % DEPTH if is_old else runs[np.uint64(since - now - 1)]
+            tile = Tile(totals, rings[ring] if is_old else totals, ends, starts, counts, spreads, profile, scores)
+            most = _measure(tile, due, peers, ease, typical[level], rows)
+
             for probe in range(len(probes)):
-                is_empty[probe] = _is_empty(source, probes[probe, 0], probes[probe, 1], profile)
-            for level in levels:
-                lag = lengths[level] >> ring
-                most = _measure(counts, back, lag, peers, ease, typical[level], rows[:due], spreads[:due])
-                for probe in range(len(probes)):
-                    start, stop, fewest = probes[probe]
-                    is_kernel = probe < len(floors)
-                    if most < fewest or is_empty[probe]:
-                        continue
-                    if not is_turned[probe]:
-                        _turn(source, start, turned[start:stop])
-                        _take_expected(turned[start:stop], profile[:, start:stop], counts, back + due)
-                        is_turned[probe] = True
-
-                    # A kernel's score is its squared norm; any other probe's is how many of its columns cross.
-                    bar, floor = (thresholds[level, probe], floors[probe]) if is_kernel else (0.0, 0.0)
-                    scores[:due], crossings = 0, 0
-                    for k in range(start, stop):
-                        limit, slack, at, since = (
-                            limits[level, k],
-                            slacks[level, k],
-                            np.uint64(back),
-                            np.uint64(back - lag),
-                        )
-                        for j in range(np.uint64(due if is_kernel else 0)):
-                            scores[j] += (turned[k, at + j] - turned[k, since + j]) ** 2
-                        for j in range(np.uint64(0 if is_kernel else due)):
-                            scores[j] += _excess(turned[k, at + j] - turned[k, since + j], slack) > limit * spreads[j]
-                    for i in range(due):
-                        crossings += scores[i] > bar * spreads[i]
-                    for i in range(due if crossings else 0):
-                        is_whole = (mark + i - lag) << ring >= born and rows[i] >= fewest
-                        if is_whole and scores[i] > max(floor, bar * spreads[i]):
-                            column, worst = start, 0.0
-                            for k in range(start, start if is_kernel else stop):
-                                ratio = (
-                                    _excess(turned[k, back + i] - turned[k, back + i - lag], slacks[level, k])
-                                    / limits[level, k]
-                                )
-                                if ratio > worst:
-                                    column, worst = k, ratio
-                            hits[found] = (mark + i) << ring, level, probe, column
-                            found += 1
+                start, stop, fewest = probes[probe, 0], probes[probe, 1], probes[probe, 2]
+                if most < fewest or (is_unheard[probe] and _is_still(tile, due, start, stop)):
+                    continue
+                is_kernel = probe < len(floors)
+                bar, floor = (thresholds[level, probe], floors[probe]) if is_kernel else (0.0, 0.0)
+                if is_kernel:
+                    _add_squares(tile, due, start, stop)
+                else:
+                    _count_crossings(tile, due, start, stop, limits, slacks, level)
+                crossed = 0
+                for j in range(due):
+                    crossed += scores[j] > bar * spreads[j]
+                for j in range(due if crossed else 0):
+                    if scores[j] > max(floor, bar * spreads[j]) and rows[j] >= fewest:
+                        column = start if is_kernel else _worst(tile, j, start, stop, limits, slacks, level)
+                        hits[found], found = (pane + j * step, level, probe, column), found + 1
+            pane += due * step
     return hits[:found]
 
 
-@jit
-def _excess(deviation: float, slack: float) -> float:
-    return abs(deviation) * (abs(deviation) - slack)
-
-
-@jit
-def _is_empty(source: Source, start: int, stop: int, profile: np.ndarray) -> bool:
-    """Whether these columns count something that neither the reference nor these marks have, as most faults do."""
-    kept, totals, ends, now, ring, first, marks = source
-    oldest = totals[ends[(first << ring) - now - 1]] if first << ring > now else kept[first % DEPTH]
-    newest = totals[ends[((first + marks - 1) << ring) - now - 1]]
-    held = 0
-    for k in range(start, stop):
-        held += int(oldest[k] != newest[k] or profile[:, k].any())
-    return not held
-
-
-@jit
-def _turn(source: Source, start: int, turned: np.ndarray) -> None:
-    """The totals' columns from `start` on, at some of a ring's marks."""
-    kept, totals, ends, now, ring, first, marks = source
-    columns, offset, old = np.uint64(len(turned)), np.uint64(start), min(marks, max(0, (now >> ring) + 1 - first))
-    for j in range(old):
-        for k in range(columns):
-            turned[k, j] = kept[(first + j) % DEPTH, offset + k]
-    runs = ends[((first + old) << ring) - now - 1 :: 1 << ring]
-    # Four marks at a time, since the loop over a few columns is short.
-    for j in range(old, marks, 4):
-        a, b = np.uint64(runs[j - old]), np.uint64(runs[min(j + 1, marks - 1) - old])
-        c, d = np.uint64(runs[min(j + 2, marks - 1) - old]), np.uint64(runs[min(j + 3, marks - 1) - old])
-        at = np.uint64(j)
-        for k in range(columns):
-            turned[k, at] = totals[a, offset + k]
-            turned[k, at + np.uint64(1)] = totals[b, offset + k]
-            turned[k, at + np.uint64(2)] = totals[c, offset + k]
-            turned[k, at + np.uint64(3)] = totals[d, offset + k]
-
-
-@jit
-def _take_expected(turned: np.ndarray, profile: np.ndarray, counts: np.ndarray, marks: int) -> None:
-    for phase in range(len(counts)):
-        origin = counts[phase, 0]
-        for k in range(len(turned) if counts[phase, marks - 1] != origin else 0):
-            mean = profile[phase, k]
-            for j in range(marks):
-                turned[k, j] -= mean * (counts[phase, j] - origin)
-
-
-@jit
-def _measure(
-    counts: np.ndarray,
-    back: int,
-    lag: int,
-    peers: np.ndarray,
-    ease: float,
-    typical: float,
-    rows: np.ndarray,
-    spreads: np.ndarray,
-) -> int:
+@inlined
+def _measure(tile: Tile, due: int, peers: np.ndarray, ease: float, typical: float, rows: np.ndarray) -> float:
     """Fill in each window's rows and spread. Returns the most rows."""
-    rows[:], spreads[:], most = 0, 0, 0
+    rows[:], tile.spreads[:], most = 0, 0, 0
     for phase in range(len(peers)):
-        after, before, each = counts[phase, back:], counts[phase, back - lag :], 1 / peers[phase]
-        for j in range(len(rows)):
-            count = after[j] - before[j]
-            rows[j] += count
-            spreads[j] += count * (1 + count * each)
+        column, each = np.uint64(tile.profile.shape[1] + phase), 1 / peers[phase]
+        for j in range(due):
+            tile.counts[phase, j] = tile.later[tile.ends[j], column] - tile.earlier[tile.starts[j], column]
+        for j in range(due):
+            rows[j] += tile.counts[phase, j]
+            tile.spreads[j] += tile.counts[phase, j] * (1 + tile.counts[phase, j] * each)
     each = 1 / typical
-    for j in range(len(rows)):
-        spreads[j] *= ease * max(1.0, rows[j] * each)
+    for j in range(due):
+        tile.spreads[j] *= ease * max(1.0, rows[j] * each)
         most = max(most, int(rows[j]))
     return most
+
+
+@inlined
+def _is_still(tile: Tile, due: int, start: int, stop: int) -> bool:
+    """Whether these columns, which only ever rise, have counted nothing in any of the windows."""
+    moved = 0
+    for k in range(start, stop, DOUBLES):
+        moved += above(load(tile.later, tile.ends[due - 1], k, stop), load(tile.earlier, tile.starts[0], k, stop))
+    return not moved
+
+
+@inlined
+def _add_squares(tile: Tile, due: int, start: int, stop: int) -> None:
+    tile.scores[:] = 0
+    for k in range(start, stop, DOUBLES):
+        mean = load(tile.profile, 0, k, stop)
+        for j in range(due):
+            deviation = _deviation(tile, j, k, stop, mean)
+            tile.scores[j] += total(deviation * deviation)
+
+
+@inlined
+def _count_crossings(
+    tile: Tile, due: int, start: int, stop: int, limits: np.ndarray, slacks: np.ndarray, level: int
+) -> None:
+    tile.scores[:] = 0
+    for k in range(start, stop, DOUBLES):
+        mean, limit, slack = load(tile.profile, 0, k, stop), load(limits, level, k, stop), load(slacks, level, k, stop)
+        for j in range(due):
+            size = abs(_deviation(tile, j, k, stop, mean))
+            if above(size * (size - slack), limit * tile.spreads[j]):
+                tile.scores[j] = 1
+
+
+@inlined
+def _worst(tile: Tile, j: int, start: int, stop: int, limits: np.ndarray, slacks: np.ndarray, level: int) -> int:
+    ratios = np.empty(stop - start)
+    for k in range(start, stop):
+        size = abs(total(_deviation(tile, j, k, k + 1, load(tile.profile, 0, k, k + 1))))
+        ratios[k - start] = size * (size - slacks[level, k]) / limits[level, k]
+    return start + int(ratios.argmax())
+
+
+@inlined
+def _deviation(tile: Tile, j: int, start: int, stop: int, mean: Any) -> Any:
+    """`mean` is the first phase's, which is the only one without a season."""
+    sums = load(tile.later, tile.ends[j], start, stop) - load(tile.earlier, tile.starts[j], start, stop)
+    for phase in range(1, len(tile.profile)):
+        sums -= load(tile.profile, phase, start, stop) * tile.counts[phase, j]
+    return sums - mean * tile.counts[0, j]

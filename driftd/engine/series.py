@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from driftd.engine.panes import Cuts
+from driftd.stats.jit import jit
 
 
 @dataclass
@@ -32,12 +33,19 @@ class Series:
             self.open_block = self.open_block + blocks[paired:].sum(axis=0, dtype=np.float64)
             self.pieces, self.resolution = [blocks[:paired:2] + blocks[1:paired:2]], 2 * self.resolution
         ends = cuts.ends[(-self.panes - 1) % self.resolution :: self.resolution]
-        start = totals[0] - self.open_block
-        if len(ends):
-            closed = totals[ends]
-            blocks = np.empty(closed.shape, np.float32)
-            blocks[0], blocks[1:] = closed[0] - start, closed[1:] - closed[:-1]
-            self.pieces.append(blocks)
-            start = closed[-1]
-        self.open_block = totals[-1] - start
+        blocks = _close_blocks(totals, np.ascontiguousarray(ends), self.open_block)
+        self.pieces += [blocks] if len(blocks) else []
         self.panes += len(cuts.ends)
+
+
+@jit
+def _close_blocks(totals: np.ndarray, ends: np.ndarray, open_block: np.ndarray) -> np.ndarray:
+    """The blocks that end after these runs. What follows the last is left in `open_block`."""
+    blocks, start = np.empty((len(ends), len(open_block)), np.float32), 0
+    for index, end in enumerate(ends):
+        for k in range(len(open_block)):
+            blocks[index, k], open_block[k] = open_block[k] + (totals[end, k] - totals[start, k]), 0
+        start = end
+    for k in range(len(open_block)):
+        open_block[k] += totals[-1, k] - totals[start, k]
+    return blocks

@@ -13,9 +13,8 @@ from driftd.config.settings import MonitorSettings, Settings
 from driftd.config.units import MILLISECONDS, spell_duration
 from driftd.engine.events import Finding, MonitorStatus, State
 from driftd.engine.panes import Cuts, Season
-from driftd.engine.report import rounded
 from driftd.engine.rows import Rows
-from driftd.engine.wording import number, percent
+from driftd.engine.wording import number, percent, rounded
 
 Turn = tuple[int, Finding | None]
 

@@ -2,7 +2,7 @@
 
 from collections import deque
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import groupby
 
 import numpy as np
@@ -40,7 +40,7 @@ class Trail:
     def records(self) -> int:
         return int(self.history.total[_RECORD])
 
-    def stage(self, rows: Rows, cuts: Cuts, fields: set[str]) -> None:
+    def stage(self, rows: Rows, cuts: Cuts, fields: list[str]) -> None:
         if rows.places is not None:
             self._meet(rows.places[:, 0], rows.places[:, 1] if rows.counts is None else rows.table[FIRST])
         totals = np.tile(self.history.total, (len(cuts.edges), 1))
@@ -60,7 +60,7 @@ class Trail:
             self.latest.append(Rows({name: rows.table[name] for name in (FIRST, SKIP)}, None, rows.places, rows.counts))
         elif len(rows):
             self.latest.append(
-                Rows({name: rows.table[name] for name in sorted(fields) if name in rows.table}, np.empty(len(rows)))
+                Rows({name: rows.table[name] for name in fields if name in rows.table}, np.empty(len(rows)))
             )
         self.latest_rows += rows.records
 
@@ -77,10 +77,12 @@ class Trail:
         return spell_time(int(totals[_TIME])) if self.began is not None else None
 
     def pane_time(self, ladder: Ladder) -> float:
-        """Milliseconds, on average."""
+        """Milliseconds, on average. Without times nothing rests on it."""
         if ladder.pane.timed:
             return ladder.pane.size
-        return float(max(1, self.history.total[_TIME] - (self.began or 0)) / max(1, self.history.now))
+        if self.began is None:
+            return 1.0
+        return float(max(1, self.history.total[_TIME] - self.began) / max(1, self.history.now))
 
     def rewind(self, partitions: Iterable[int]) -> None:
         for index in (self.partitions.index(partition) for partition in partitions if partition in self.partitions):
@@ -92,13 +94,16 @@ class Trail:
         spans = sorted(zip(self.partitions, np.maximum(before, self.first_offsets), after, strict=True))
         return [Location(topic or "", at, int(first), int(end) - 1) for at, first, end in spans if end > first]
 
-    def rows(self, start: int, stop: int) -> Rows:
-        """The last rows before record `stop`, back to record `start` at most."""
+    def rows(self, start: int, stop: int, fields: set[str]) -> Rows:
+        """Those fields of the last rows before record `stop`, back to record `start` at most."""
         end = int((self.history.totals[-1] if self.history.totals.size else self.history.total)[_RECORD])
         oldest = end - self.latest_rows
         start, stop, found = max(start, stop - LATEST_ROWS) - oldest, stop - oldest, []
         for _, alike in groupby(self.latest, lambda rows: rows.counts is None):
-            rows = Rows.join(list(alike))
+            wanted = fields | {FIRST, SKIP}
+            rows = Rows.join(
+                [replace(each, table={n: each.table[n] for n in wanted if n in each.table}) for each in alike]
+            )
             found.append(self._between(rows, max(0, start), max(0, min(stop, rows.records))))
             start, stop = start - rows.records, stop - rows.records
         return Rows.join([rows for rows in found if rows] or [Rows({})])

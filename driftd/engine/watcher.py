@@ -180,8 +180,10 @@ class Watcher:
 
     def monitor_settings(self, name: str) -> MonitorSettings:
         """One that is gone, as in an event from before a reload, gets the defaults."""
-        known = self.keeper.planned | {each.settings.title: each.settings for each in self.keeper.judge.traffic}
-        return known.get(name) or self.settings.completed(MonitorSettings(field=name))
+        traffic = {each.settings.title: each.settings for each in self.keeper.judge.traffic}
+        return (
+            traffic.get(name) or self.keeper.planned.get(name) or self.settings.completed(MonitorSettings(field=name))
+        )
 
     def distributions(self, name: str, segment: str | None = None) -> list[Distribution]:
         """The reference beside the current window, for each of the monitor's fields that has a monitor of its own."""

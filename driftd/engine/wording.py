@@ -1,6 +1,11 @@
-"""Numbers and names as they stand in a sentence."""
+"""Numbers and names as they are shown."""
 
 from collections.abc import Callable
+
+
+def rounded(value: float) -> float:
+    """Four digits: the rest are noise."""
+    return float(f"{value:.4g}")
 
 
 def moved(was: float, now: float, spell: Callable[[float], str]) -> str:

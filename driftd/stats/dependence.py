@@ -19,13 +19,21 @@ _LEVEL = 0.003
 
 
 def sliding_sums(blocks: np.ndarray, length: int) -> np.ndarray:
-    """Sums of `length` consecutive blocks, a quarter of that apart."""
-    if length == 1:
-        return blocks
+    """Sums of `length` consecutive rows of a matrix, a quarter of that apart."""
+    return blocks if length == 1 else _sliding_sums(np.ascontiguousarray(blocks, np.float64), length)
+
+
+@jit
+def _sliding_sums(blocks: np.ndarray, length: int) -> np.ndarray:
     step = max(1, length // 4)
-    coarse = blocks[: len(blocks) // step * step].reshape(-1, step, *blocks.shape[1:]).sum(axis=1, dtype=np.float64)
-    totals = np.concatenate([np.zeros_like(coarse[:1]), np.cumsum(coarse, axis=0)])
-    return np.asarray(totals[length // step :] - totals[: -(length // step)])
+    totals = np.zeros((len(blocks) // step + 1, blocks.shape[1]))
+    for part in range(1, len(totals)):
+        for k in range(blocks.shape[1]):
+            totals[part, k] = totals[part - 1, k]
+        for block in range((part - 1) * step, part * step):
+            for k in range(blocks.shape[1]):
+                totals[part, k] += blocks[block, k]
+    return np.subtract(totals[length // step :], totals[: -(length // step)])
 
 
 def independent_sums(count: int, length: int) -> float:
@@ -74,19 +82,36 @@ def sticky_deviate(deviate: Any, rows: float, inflation: float) -> Any:
     return np.sqrt(-2 * rows * going_on * np.expm1(-(deviate**2) / (2 * rows * inflation * going_on)))
 
 
+@jit
 def without_drift(sums: np.ndarray, rows: np.ndarray) -> np.ndarray:
     """Deviations from each column's best line and best single step, so that a drift is not learnt as noise."""
-    weights = np.sqrt(rows)
-    line = np.linalg.qr(np.stack([weights, weights * np.cumsum(rows)], axis=1))[0]
-    residuals = sums / weights[:, None]
-    residuals = residuals - line @ (line.T @ residuals)
-    # A step after block k, less its part along the line, has this squared length.
-    along = np.cumsum(line * weights[:, None], axis=0)[:-1]
-    lengths = np.maximum(np.cumsum(rows)[:-1] - (along**2).sum(axis=1), 1e-9)
-    heights = np.cumsum(residuals * weights[:, None], axis=0)[:-1] / lengths[:, None]
-    best = np.argmax(heights**2 * lengths[:, None], axis=0)
-    steps = (np.arange(len(rows))[:, None] <= best) * weights[:, None] - line @ along[best].T
-    return np.asarray((residuals - steps * heights[best, np.arange(len(best))]) * weights[:, None])
+    blocks, columns = sums.shape
+    before = np.cumsum(rows)
+    slope = before - (before * rows).sum() / before[-1]
+    slope /= np.sqrt((slope * slope * rows).sum())
+    means, trends = np.zeros(columns), np.zeros(columns)
+    for block in range(blocks):
+        for k in range(columns):
+            means[k] += sums[block, k] / before[-1]
+            trends[k] += sums[block, k] * slope[block]
+
+    # A step after a block, less its parts along the level and the slope, has this squared length.
+    tilts = np.cumsum(slope * rows)
+    lengths = np.maximum(before - before**2 / before[-1] - tilts**2, 1e-9)
+    residuals, running = np.empty((blocks, columns)), np.zeros(columns)
+    best, gains, heights = np.zeros(columns, np.int64), np.zeros(columns), np.zeros(columns)
+    for block in range(blocks):
+        for k in range(columns):
+            residuals[block, k] = sums[block, k] - rows[block] * (means[k] + trends[k] * slope[block])
+            running[k] += residuals[block, k]
+            height = running[k] / lengths[block]
+            if height * running[k] > gains[k] and block < blocks - 1:
+                best[k], gains[k], heights[k] = block, height * running[k], height
+    levels, leans = before[best] / before[-1], tilts[best]
+    for block in range(blocks):
+        for k in range(columns):
+            residuals[block, k] -= rows[block] * heights[k] * ((block <= best[k]) - levels[k] - leans[k] * slope[block])
+    return residuals
 
 
 def inflated(standardised: np.ndarray, leading: int) -> np.ndarray:

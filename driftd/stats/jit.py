@@ -1,4 +1,4 @@
-"""The one way that driftd compiles a loop."""
+"""The one way that driftd compiles a loop. Sums may be reordered, but NaN and infinity keep their meaning."""
 
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
@@ -7,8 +7,14 @@ import numba
 
 F = TypeVar("F", bound=Callable[..., Any])
 
+_OPTIONS = {"nogil": True, "error_model": "numpy", "fastmath": {"reassoc", "contract", "nsz"}}
+
 
 def jit(function: F) -> F:
-    """Compile once and cache on disk. Sums may be reordered, but NaN and infinity keep their meaning."""
-    options = {"cache": True, "nogil": True, "error_model": "numpy", "fastmath": {"reassoc", "contract", "nsz"}}
-    return cast(F, numba.njit(**options)(function))
+    """Compile once and cache on disk."""
+    return cast(F, numba.njit(cache=True, **_OPTIONS)(function))
+
+
+def inlined(function: F) -> F:
+    """For a step of a compiled loop, which a call would cost more than."""
+    return cast(F, numba.njit(forceinline=True, no_cpython_wrapper=True, no_cfunc_wrapper=True, **_OPTIONS)(function))

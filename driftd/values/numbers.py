@@ -58,6 +58,8 @@ def vectors(column: Column, size: int) -> tuple[np.ndarray, np.ndarray]:
 
 def vector_size(column: Column) -> int | None:
     """The length that nearly all present values share, if they are lists of numbers."""
+    if not _may_hold_lists(column):
+        return None
     present = [value for value in to_list(column[:: len(column) // 256 + 1]) if label(value) is not None]
     sizes = Counter(len(vector) for value in present if (vector := _vector(value)) is not None)
     return next((size for size, count in sizes.items() if size and count >= 0.9 * len(present)), None)
@@ -93,6 +95,12 @@ def _vector(value: Any) -> np.ndarray | None:
     except (ValueError, TypeError, OverflowError):
         return None
     return vector if vector.ndim == 1 else None
+
+
+def _may_hold_lists(column: Column) -> bool:
+    if isinstance(column, np.ndarray):
+        return column.ndim > 1 or column.dtype == object
+    return bool(pa.types.is_nested(getattr(column.type, "storage_type", column.type)))
 
 
 def _holds_number_lists(column: Column) -> bool:

@@ -82,7 +82,7 @@ def test_the_folder_has_one_user_and_is_private(folder):
 
 
 def test_any_text_survives():
-    saved = SavedDaemon(sinks={"a": SavedSink(pending=[notice(0, summary="\ud800\0é")])}, extras={"x": [float("inf")]})
+    saved = SavedDaemon(sinks={"a": SavedSink(pending=[notice(0, summary="\ud800\0é")])})
     assert thaw(Checkpoint(saved.to_json(), {}))[0] == saved
 
 

@@ -5,6 +5,7 @@ On the reference's quantile scale, units and outliers stop mattering, and a valu
 
 import zlib
 from dataclasses import dataclass
+from functools import cached_property
 from typing import ClassVar
 
 import numpy as np
@@ -12,6 +13,7 @@ from scipy.special import ndtri
 
 from driftd.errors import InputError
 from driftd.stats.jit import jit
+from driftd.stats.lanes import DOUBLES, above, filled, load
 from driftd.values import Column, factorize, numbers, vectors
 from driftd.values.infer import MAX_VECTOR, FieldType
 from driftd.values.labels import label_counts
@@ -22,13 +24,11 @@ MISSING, INVALID, FAR_BELOW, FAR_ABOVE = range(SPECIAL := 4)
 UNSEEN = FAR_ABOVE
 
 GRAIN = 32  # coordinates are whole numbers of these per standard deviation, which keeps matrix products exact
-QUANTILE_BINS = 48
+QUANTILE_BINS = 48  # with ties and tails there are then fewer edges than the 128 that `_bin` can search
 OWN_BINS = 64  # categories with a bin to themselves; the rest share HASHED_BINS
 HASHED_BINS = 16
 MAX_KNOWN = 5000  # categories remembered, so that a new one can be told from a rare one
 
-_SEARCH = 128  # edges are padded to this for a search without branches
-_BLOCK = 512
 _FLOAT32_ERROR = 2.0**-23
 
 
@@ -48,9 +48,9 @@ class NumericCoder:
         ordered = np.sort(np.clip(values[np.isfinite(values)], -1e300, 1e300))
         edges = _edges(ordered) if len(ordered) else np.zeros(1)
         bounds = np.searchsorted(ordered, edges, side="right")
-        filled = np.diff(bounds) > 0
+        held = np.diff(bounds) > 0
         centres = np.concatenate([[np.nan, np.nan], edges[[0, -1]], (edges[:-1] + edges[1:]) / 2])
-        centres[SPECIAL:][filled] = ordered[(bounds[:-1] + bounds[1:])[filled] // 2]
+        centres[SPECIAL:][held] = ordered[(bounds[:-1] + bounds[1:])[held] // 2]
         return NumericCoder(field, edges, centres, np.append(np.zeros(SPECIAL), np.diff(bounds) / max(1, len(ordered))))
 
     @property
@@ -67,9 +67,7 @@ class NumericCoder:
 
     def encode(self, column: Column) -> np.ndarray:
         values, invalid = numbers(column)
-        padded = np.full(_SEARCH, np.inf)
-        padded[: len(self.edges)] = self.edges
-        return _bin(np.ascontiguousarray(values), invalid, padded, len(self.edges))
+        return _bin(np.ascontiguousarray(values), invalid, self.edges)
 
 
 @dataclass(frozen=True)
@@ -96,8 +94,13 @@ class CategoryCoder:
 
     def encode(self, column: Column) -> np.ndarray:
         positions, labels = factorize(column)
-        own = {level: SPECIAL + index for index, level in enumerate(self.levels)}
-        return np.array([own.get(label or "") or self._shared_bin(label) for label in labels], np.uint8).take(positions)
+        return np.array([self._own_bins.get(label) or self._shared_bin(label) for label in labels], np.uint8).take(
+            positions
+        )
+
+    @cached_property
+    def _own_bins(self) -> dict[str | None, int]:
+        return {level: SPECIAL + index for index, level in enumerate(self.levels)}
 
     def _shared_bin(self, label: str | None) -> int:
         if label is None:
@@ -148,7 +151,7 @@ def _edges(ordered: np.ndarray) -> np.ndarray:
     gaps = np.diff(levels, prepend=-np.inf, append=np.inf)
     # Wide enough that a value stays in its bin when it has passed through float32.
     margin = np.minimum(np.abs(levels) * _FLOAT32_ERROR, np.minimum(gaps[:-1], gaps[1:]) / 4)
-    below, above = np.nextafter(levels - margin, -np.inf), levels + margin
+    under, over = np.nextafter(levels - margin, -np.inf), levels + margin
     bins = int(np.clip(len(ordered) // 20, 4, QUANTILE_BINS))
     tails = np.array([tail for tail in (1 / 100, 1 / 250, 1 / 1000) if tail * len(ordered) >= 10])
     shares = np.concatenate([np.arange(1, bins) / bins, tails, 1 - tails])
@@ -156,27 +159,22 @@ def _edges(ordered: np.ndarray) -> np.ndarray:
     cuts = np.searchsorted(np.cumsum(counts), shares * len(ordered))
     cuts = cuts[(cuts < len(levels) - 1) & ~heavy[cuts]]
     low, high = np.quantile(ordered, [0.05, 0.95])
-    reach = [below[0] - (low - levels[0]), below[0], above[-1], above[-1] + (levels[-1] - high)]
-    return np.unique(np.concatenate([levels[cuts] + gaps[cuts + 1] / 2, below[heavy], above[heavy], reach]))
+    reach = [under[0] - (low - levels[0]), under[0], over[-1], over[-1] + (levels[-1] - high)]
+    return np.unique(np.concatenate([levels[cuts] + gaps[cuts + 1] / 2, under[heavy], over[heavy], reach]))
 
 
 @jit
-def _bin(values: np.ndarray, invalid: np.ndarray, padded: np.ndarray, edges: int) -> np.ndarray:
-    bins = np.arange(SPECIAL - 1, SPECIAL - 1 + _SEARCH).astype(np.uint8)
-    bins[0], bins[edges] = FAR_BELOW, FAR_ABOVE
-    codes, passed = np.empty(len(values), np.uint8), np.empty(_BLOCK, np.uint64)
-    for first in range(0, len(values), _BLOCK):
-        block = values[first : first + _BLOCK]
-        passed[:] = 0
-        # One step of the search for a block of values at a time, so that none waits for its own last step.
-        for bit in range(6 if edges >= 64 else 5, -1, -1):
-            half = np.uint64(1 << bit)
-            probed = padded[half - np.uint64(1) :]
-            for i in range(len(block)):
-                passed[i] += half if probed[passed[i]] < block[i] else np.uint64(0)
-        own, odd = codes[first:], invalid[first:]
-        for i in range(len(block)):
-            own[i] = bins[passed[i]] if block[i] == block[i] else INVALID if odd[i] else MISSING
+def _bin(values: np.ndarray, invalid: np.ndarray, edges: np.ndarray) -> np.ndarray:
+    """A search without branches: a value is set against the last edge of each row, and then against that row."""
+    rows, bins = np.full((2 * DOUBLES + 1, DOUBLES), np.inf), np.arange(SPECIAL - 1, SPECIAL + len(edges))
+    rows.ravel()[: len(edges)], bins[0], bins[-1] = edges, FAR_BELOW, FAR_ABOVE
+    lasts, codes = rows[:-1, -1].copy().reshape(2, DOUBLES), np.empty(len(values), np.uint8)
+    low, high = load(lasts, 0, 0, DOUBLES), load(lasts, 1, 0, DOUBLES)
+    for at in range(len(values)):
+        value = filled(values[at])
+        row = above(value, low) + above(value, high)
+        passed = np.uint64(row * DOUBLES + above(value, load(rows, row, 0, DOUBLES)))
+        codes[at] = bins[passed] if values[at] == values[at] else INVALID if invalid[at] else MISSING
     return codes
 
 

@@ -15,6 +15,7 @@ from driftd.engine.maps.encoded import Encoded
 from driftd.engine.maps.probes import Atoms, Gauges, Kind, Probe
 from driftd.stats.fourier import UNIT, fourier_features, gaussian_frequencies
 from driftd.stats.jit import jit
+from driftd.stats.lanes import DOUBLES, load, store
 
 FREQUENCIES = 128  # as many as there can be bins, so that no change of shares is out of sight
 BANDWIDTH = 2.0  # in normal scores; the narrow kernel has a third of it
@@ -57,11 +58,11 @@ class FieldMap:
     def coders(self) -> list[NumericCoder | CategoryCoder]:
         return [self.coder]
 
-    @property
+    @cached_property
     def bins(self) -> int:
         return len(self.table)
 
-    @property
+    @cached_property
     def width(self) -> int:
         return self.bins + SPECIAL + len(self.table.T)
 
@@ -102,12 +103,14 @@ def _principal_features(coder: NumericCoder, frequencies: np.ndarray, kept: floa
     features = fourier_features(coder.scores[order, None], frequencies)
     weights = 0.97 * coder.shares[order] + 0.03 / len(order)
     features -= weights @ features / weights.sum()
-    _, singular, axes = np.linalg.svd(features * np.sqrt(weights)[:, None], full_matrices=False)
-    variances = singular**2
+    weighted = features * np.sqrt(weights)[:, None]
+    # There are fewer bins than features, so the axes are found among the bins.
+    variances, loadings = np.linalg.eigh(weighted @ weighted.T)
+    variances, loadings = np.maximum(variances[::-1], 0), loadings[:, ::-1]
     count = min(int(np.searchsorted(np.cumsum(variances), kept * variances.sum())) + 1, _MAX_AXES)
     # A row with no number sits at the centre, so that a gap in the data is not also a change in its values.
     table = np.zeros((len(coder.shares), count))
-    table[order] = features @ axes[:count].T
+    table[order] = loadings[:, :count] * np.sqrt(variances[:count] / weights[:, None])
     return table, variances[:count]
 
 
@@ -121,18 +124,20 @@ def _accumulate(
     codes: np.ndarray, edges: np.ndarray, table: np.ndarray, continues: np.ndarray, totals: np.ndarray, previous: int
 ) -> int:
     bins, features = table.shape
-    total = totals[0, : bins + SPECIAL + features].copy()
-    feature_total = total[bins + SPECIAL :]
+    start, stop, counts = bins + SPECIAL, bins + SPECIAL + features, totals[:1].copy()
     for run in range(len(edges) - 1):
-        for row in range(edges[run], edges[run + 1]):
+        for row in range(np.uint64(edges[run]), np.uint64(edges[run + 1])):
             code = codes[row]
-            total[code] += 1
+            counts[0, code] += 1
             if code < SPECIAL and not continues[code, previous]:
-                total[bins + code] += 1
-            for k in range(features):
-                feature_total[k] += table[code, k]
+                counts[0, bins + code] += 1
             previous = code
-        after = totals[run + 1]
-        for column in range(len(total)):
-            after[column] = total[column]
+        for k in range(0, start, DOUBLES):
+            store(totals, run + 1, k, start, load(counts, 0, k, start))
+    for k in range(0, features, DOUBLES):
+        sums = load(totals, 0, start + k, stop)
+        for run in range(len(edges) - 1):
+            for row in range(np.uint64(edges[run]), np.uint64(edges[run + 1])):
+                sums += load(table, codes[row], k, features)
+            store(totals, run + 1, start + k, stop, sums)
     return int(previous)

@@ -5,7 +5,8 @@ Each row becomes a point: normal scores for numbers, random positions for catego
 """
 
 from dataclasses import dataclass
-from itertools import combinations
+from functools import cached_property
+from itertools import accumulate, combinations, pairwise
 
 import numpy as np
 
@@ -13,15 +14,17 @@ from driftd.config.settings import MonitorSettings
 from driftd.engine.maps.coders import GRAIN, INVALID, Coder, NumericCoder, VectorCoder
 from driftd.engine.maps.encoded import Encoded
 from driftd.engine.maps.probes import Atoms, Gauges, Kind, Probe
-from driftd.stats.fourier import UNIT, add_fourier_sums, gaussian_frequencies
+from driftd.stats.fourier import UNIT, add_fourier_totals, gaussian_frequencies
 from driftd.stats.jit import jit
+from driftd.stats.lanes import SINGLES, filled, load, store
+from driftd.stats.pieces import PIECE_ROWS, carry, pieces_of
 
 MAX_FREQUENCIES = 1024  # by default; cost per record grows with it
 MAX_PAIRED = 64  # coordinates; their pairs number 2,016
 _NARROW = 0.35  # the narrow kernel's bandwidth, as a share of the wide one's
 _AXES = 8  # gauges of a point with too many coordinates to pair
 CLIP = 2.5 * GRAIN  # so that no single row decides a product
-_TILE, _TILES = 8, 48  # rows in a tile, and tiles at a time
+_TILE = 128  # points that are filled in at a time, so that they stay in the first-level cache
 
 
 def default_frequencies(dimension: int, window_rows: float) -> int:
@@ -80,7 +83,7 @@ class JointMap:
         """The first column of the gauges: each sketched coordinate, its energy, and the squares of both."""
         return self.probes[-1].stop
 
-    @property
+    @cached_property
     def width(self) -> int:
         return int(self.gauged + 4 * self.sketched)
 
@@ -93,29 +96,26 @@ class JointMap:
 
     def accumulate(self, rows: Encoded, edges: np.ndarray, totals: np.ndarray, previous: int) -> int:
         """Fill in the running totals after each run."""
-        totals[1:, : self.width] = 0
-        self._add_sums(self.points(rows), edges, totals[1:])
-        _cumulate(totals, self.width)
+        self._add_totals(self.points(rows), edges, totals)
         return previous
 
     def atoms(self, points: np.ndarray, rows: float) -> Atoms:
-        sums = np.zeros((len(points), self.width))
-        self._add_sums(points, np.arange(len(points) + 1), sums)
-        return Atoms(sums.astype(np.float32), np.full(len(points), rows / len(points)))
+        totals = np.zeros((len(points) + 1, self.width))
+        self._add_totals(points, np.arange(len(totals)), totals)
+        sums = np.subtract(totals[1:], totals[:-1], out=np.empty((len(points), self.width), np.float32))
+        return Atoms(sums, np.full(len(points), rows / len(points)))
 
     def gauges(self, blocks: np.ndarray) -> Gauges:
         sums, squares = np.hsplit(blocks[:, self.gauged : self.width].astype(np.float64), 2)
         absent = blocks[:, self.absences].astype(np.float64)
         return Gauges(np.hstack([sums, absent]), np.hstack([squares, absent]).sum(axis=0), self.sketched)
 
-    def _add_sums(self, points: np.ndarray, edges: np.ndarray, sums: np.ndarray) -> None:
-        coordinates, absent = np.hsplit(points, [len(self.turns[0])])
+    def _add_totals(self, points: np.ndarray, edges: np.ndarray, totals: np.ndarray) -> None:
+        coordinates, pieces = points[:, : len(self.turns[0])], pieces_of(edges)
         for turns, probe in zip(self.turns, self.probes, strict=False):
-            add_fourier_sums(coordinates, turns, edges, sums, probe.start)
-        sketch = coordinates if self.axes is None else np.rint(coordinates @ self.axes)
-        _add_moments(np.ascontiguousarray(sketch.T), edges, sums, self.absences.stop, self.gauged)
-        for field in np.flatnonzero(absent.any(axis=0)):
-            sums[:, self.absences.start + field] += np.diff(np.append(0, np.cumsum(absent[:, field], dtype=int))[edges])
+            add_fourier_totals(coordinates, turns, pieces, totals, probe.start)
+        sketch = points if self.axes is None else np.rint(coordinates @ self.axes)
+        _add_moments(points, sketch, pieces, totals, (self.absences.start, self.absences.stop, self.gauged, self.width))
 
 
 def _positions(coder: Coder, rng: np.random.Generator) -> np.ndarray:
@@ -136,15 +136,19 @@ def _points(coders: list[Coder], positions: list[np.ndarray], rows: Encoded) -> 
     """All the coordinates, then for each field 1 if the row lacks it."""
     if len(coders) == 1 and isinstance(coders[0], VectorCoder):
         return rows(coders[0])
-    sizes = _sizes(coders, positions)
-    points = np.empty((sum(sizes) + len(coders), rows.rows), np.float32)
-    for index, (coder, table) in enumerate(zip(coders, positions, strict=True)):
-        coordinates, absent = points[sum(sizes[:index]) :][: sizes[index]], points[index - len(coders) :][:1]
+    bounds = [0, *accumulate(_sizes(coders, positions))]
+    points = np.zeros((rows.rows, bounds[-1] + len(coders)), np.float32)
+    codes, tables = np.empty((len(coders), rows.rows), np.uint8), np.zeros((points.shape[1], 256), np.float32)
+    tables[bounds[-1] :, : INVALID + 1], columns = 1, []
+    for field, (coder, table, (start, stop)) in enumerate(zip(coders, positions, pairwise(bounds), strict=True)):
         if isinstance(coder, VectorCoder):
-            coordinates[:], absent[:] = np.vsplit(rows(coder).T, [-1])
-        else:
-            _look_up(rows(coder), table, coordinates, absent[0])
-    return points.T
+            points[:, start:stop], points[:, bounds[-1] + field] = rows(coder)[:, :-1], rows(coder)[:, -1]
+            continue
+        codes[field], tables[start:stop, : len(table)] = rows(coder), table.T
+        columns += [(field, column) for column in range(start, stop)]
+        columns += [(field, bounds[-1] + field)] if codes[field].min(initial=255) <= INVALID else []
+    _look_up(codes, tables, np.array(columns, np.int64).reshape(-1, 2), points)
+    return points
 
 
 def _sizes(coders: list[Coder], positions: list[np.ndarray]) -> list[int]:
@@ -160,66 +164,45 @@ def _principal_axes(points: np.ndarray) -> np.ndarray:
 
 
 @jit
-def _look_up(codes: np.ndarray, table: np.ndarray, coordinates: np.ndarray, absent: np.ndarray) -> None:
-    for k in range(len(coordinates)):
-        for row in range(len(codes)):
-            coordinates[k, row] = table[codes[row], k]
-    for row in range(len(codes)):
-        absent[row] = codes[row] <= INVALID
+def _look_up(codes: np.ndarray, tables: np.ndarray, columns: np.ndarray, points: np.ndarray) -> None:
+    """Each of `columns` is a field, and the column of `points` that it fills from that row of `tables`."""
+    for start in range(0, len(points), _TILE):
+        for field, column in columns:
+            for row in range(np.uint64(start), np.uint64(min(start + _TILE, len(points)))):
+                points[row, np.uint64(column)] = tables[np.uint64(column), codes[np.uint64(field), row]]
 
 
 @jit
-def _add_moments(sketch: np.ndarray, edges: np.ndarray, sums: np.ndarray, start: int, gauged: int) -> None:
-    """`sketch` has a row for each coordinate. Runs are cut into tiles, and many tiles are summed side by side."""
-    size, limit, pairs = len(sketch), np.float32(CLIP), gauged - start
-    y, moments = np.zeros((size, _TILE, _TILES), np.float32), np.empty((pairs + 4 * size, _TILES), np.float32)
-    runs, firsts, counts = np.empty((3, _TILES), np.int64)
-    run, row = 0, edges[0]
-    while row < edges[-1]:
-        tiles = 0
-        while tiles < _TILES and row < edges[-1]:
-            while edges[run + 1] <= row:
-                run += 1
-            runs[tiles], firsts[tiles], counts[tiles] = run, row, min(_TILE, edges[run + 1] - row)
-            row, tiles = row + counts[tiles], tiles + 1
-        for k in range(size):
-            for t in range(tiles):
-                first, count = np.uint64(firsts[t]), counts[t]
-                for i in range(_TILE):
-                    y[k, i, t] = sketch[k, first + np.uint64(i)] if i < count else 0
-        flat = y.ravel()
-        for at in range(len(flat)):
-            flat[at] = min(max(flat[at], -limit), limit)
+def _add_moments(
+    points: np.ndarray, sketch: np.ndarray, pieces: np.ndarray, totals: np.ndarray, columns: tuple[int, int, int, int]
+) -> None:
+    """`columns` are where the absences, the products and the gauges begin, and where those end."""
+    absences, products, gauged, width = columns
+    size, flags = (width - gauged) // 4, points.shape[1] - (products - absences)
+    y, zeros = np.empty((PIECE_ROWS, size), np.float32), filled(np.float32(0))
+    for piece in range(len(pieces) - 1):
+        first, rows = pieces[piece, 0], pieces[piece + 1, 0] - pieces[piece, 0]
+        for k in range(0, products - absences, SINGLES):
+            absent = zeros
+            for row in range(rows):
+                absent += load(points, first + row, flags + k, points.shape[1])
+            carry(totals, pieces, piece, absences + k, products, absent)
 
-        column = 0
-        for a in range(size):
-            for b in range(a + 1, size if pairs else 0):
-                for t in range(_TILES):
-                    product = np.float32(0)
-                    for i in range(_TILE):
-                        product += y[a, i, t] * y[b, i, t]
-                    moments[column, t] = product
-                column += 1
-            plain, energy = moments[pairs + a], moments[pairs + size + a]
-            square, energy_square = moments[pairs + 2 * size + a], moments[pairs + 3 * size + a]
-            plain[:], energy[:], square[:], energy_square[:] = 0, 0, 0, 0
-            for i in range(_TILE):
-                for t in range(_TILES):
-                    value = y[a, i, t]
-                    rounded = np.rint(value * value * np.float32(1 / 64))
-                    plain[t] += value
-                    energy[t] += rounded
-                    square[t] += value * value
-                    energy_square[t] += rounded * rounded
-        for t in range(tiles):
-            target = sums[runs[t], start:]
-            for column in range(len(moments)):
-                target[column] += moments[column, t]
+        for k in range(0, size, SINGLES):
+            plain = energy = square = energy_square = zeros
+            for row in range(rows):
+                value = min(max(load(sketch, first + row, k, size), -CLIP), CLIP)
+                store(y, row, k, size, value)
+                rounded = round(value * value * (1 / 64))
+                plain, square = plain + value, square + value * value
+                energy, energy_square = energy + rounded, energy_square + rounded * rounded
+            for index, sums in enumerate((plain, energy, square, energy_square)):
+                carry(totals, pieces, piece, gauged + index * size + k, gauged + (index + 1) * size, sums)
 
-
-@jit
-def _cumulate(totals: np.ndarray, width: int) -> None:
-    for run in range(1, len(totals)):
-        before, after = totals[run - 1], totals[run]
-        for column in range(width):
-            after[column] += before[column]
+        column = products
+        for a in range(size if products < gauged else 0):
+            for b in range(a + 1, size, SINGLES):
+                product = zeros
+                for row in range(rows):
+                    product += load(y, row, b, size) * y[np.uint64(row), np.uint64(a)]
+                carry(totals, pieces, piece, column, column := column + min(SINGLES, size - b), product)

@@ -67,6 +67,8 @@ def runs(taken: list[Run]) -> Iterator[Run]:
 class PartitionRecords(Fetcher.PartitionRecords):  # type: ignore[misc]
     """Gives records as columns, without their keys and headers."""
 
+    next_fetch_offset: int
+
     def __init__(self, fetch_offset: int, partition: Any, records: Any, **options: Any) -> None:
         super().__init__(fetch_offset, partition, records, **options)
         self._log = bytes(records._buffer)

@@ -10,7 +10,7 @@ from concurrent import futures
 from concurrent.futures import Future
 from contextlib import contextmanager
 from dataclasses import replace
-from threading import Thread
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -21,6 +21,7 @@ from driftd.faults import faults
 from driftd.sources.kafka.client import WAIT_MS, Client, connection_options
 from driftd.sources.kafka.start import Start, starting_offsets
 from driftd.sources.stream import Bookmark, Gap, Messages, Progress
+from driftd.threads import in_background
 
 RETRY_SECONDS = 1.0
 CONNECTING = "not connected yet"
@@ -185,16 +186,10 @@ class KafkaSource:
             if time.monotonic() < self._retry_at:
                 time.sleep(seconds)
                 return
-            self._attempt = Future()
-            Thread(target=self._connect, args=[self._attempt], name="kafka-connect", daemon=True).start()
+            job = partial(connect, self._settings, self.topic, self._start, self.bookmark, self._metadata)
+            self._attempt = in_background("kafka-connect", job)
         if futures.wait([self._attempt], seconds).done:
             attempt, self._attempt = self._attempt, None
             self._client, self.bookmark, gaps = attempt.result()
             self.partitions, self.problem = sorted(self.bookmark.positions), None
             self.gaps += gaps
-
-    def _connect(self, attempt: Future[Connection]) -> None:
-        try:
-            attempt.set_result(connect(self._settings, self.topic, self._start, self.bookmark, self._metadata))
-        except Exception as error:
-            attempt.set_exception(error)

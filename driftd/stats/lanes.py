@@ -1,0 +1,169 @@
+"""Vector registers for compiled loops. Numba vectorises only long loops, and a field's sums are a few columns wide.
+
+Lanes are 64 bytes of floats, which LLVM fits to whatever registers the processor has. They take +, -, *, min and max,
+with other lanes or a number on the right, and abs and round.
+Loads and stores touch nothing outside the columns that they name.
+"""
+
+import operator
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+
+SINGLES, DOUBLES = 16, 8  # lanes of float32, and of float64
+
+_FREE = ("reassoc", "contract", "nsz")  # as in `jit`
+_INDEX = ir.IntType(32)
+
+
+class Lanes(types.Type):  # type: ignore[misc]
+    def __init__(self, dtype: Any) -> None:
+        super().__init__(f"Lanes({dtype})")
+        self.dtype = dtype
+        self.vector = ir.VectorType(*(ir.FloatType(), SINGLES) if dtype.bitwidth == 32 else (ir.DoubleType(), DOUBLES))
+        self.suffix = _suffix(self.vector)
+
+
+register_model(Lanes)(lambda manager, lanes: models.PrimitiveModel(manager, lanes, lanes.vector))
+_primitive: Callable[[Callable[..., Any]], Callable[..., Any]] = intrinsic
+
+
+@_primitive
+def load(_: Any, array: Any, row: Any, start: Any, stop: Any) -> Any:
+    """As much of array[row, start:stop] as fits, and zeros after it."""
+    lanes = Lanes(array.dtype)
+
+    def build(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        arguments = _place(context, builder, array, *values)
+        return _call(builder, f"masked.load.{lanes.suffix}.p0", lanes.vector, *arguments, lanes.vector(None))
+
+    return lanes(array, types.intp, types.intp, types.intp), build
+
+
+@_primitive
+def store(_: Any, array: Any, row: Any, start: Any, stop: Any, lanes: Any) -> Any:
+    def build(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        place = _place(context, builder, array, *values[:-1])
+        _call(builder, f"masked.store.{lanes.suffix}.p0", ir.VoidType(), values[-1], *place)
+
+    return types.void(array, types.intp, types.intp, types.intp, Lanes(array.dtype)), build
+
+
+@_primitive
+def prefetch(_: Any, array: Any, row: Any, column: Any) -> Any:
+    """Start to fetch array[row, column] for a store. It does no harm outside the array."""
+
+    def build(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        address = _place(context, builder, array, *[*values, values[-1]])[0]
+        _call(builder, "prefetch.p0", ir.VoidType(), address, _INDEX(1), _INDEX(3), _INDEX(1))
+
+    return types.void(array, types.intp, types.intp), build
+
+
+@_primitive
+def filled(_: Any, number: Any) -> Any:
+    """The float in every lane."""
+    lanes = Lanes(number)
+    return lanes(number), lambda context, builder, signature, values: _spread(builder, values[0], lanes.vector.count)
+
+
+@_primitive
+def halves(_: Any, singles: Any) -> Any:
+    """Lanes of float32 as two of float64."""
+    doubles = Lanes(types.float64)
+
+    def build(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        parts = (builder.shuffle_vector(*values, *values, _numbers(at, at + DOUBLES)) for at in (0, DOUBLES))
+        return cgutils.pack_array(builder, [builder.fpext(part, doubles.vector) for part in parts])
+
+    return types.UniTuple(doubles, 2)(Lanes(types.float32)), build
+
+
+@_primitive
+def total(_: Any, lanes: Any) -> Any:
+    def build(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        number = lanes.vector.element
+        return _call(builder, f"vector.reduce.fadd.{lanes.suffix}", number, number(0), *values, free=_FREE)
+
+    return lanes.dtype(lanes), build
+
+
+@_primitive
+def above(_: Any, lanes: Any, bars: Any) -> Any:
+    """How many lanes are greater than their bars."""
+
+    def build(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        bits = builder.bitcast(builder.fcmp_ordered(">", *values), ir.IntType(lanes.vector.count))
+        return builder.ctpop(builder.zext(bits, cgutils.intp_t))
+
+    return types.intp(lanes, lanes), build
+
+
+def _place(context: Any, builder: Any, kind: Any, array: Any, row: Any, start: Any, stop: Any) -> tuple[Any, ...]:
+    """The address, alignment and mask of some columns."""
+    if kind.layout != "C":
+        raise TypeError("lanes need a contiguous array")
+    count = Lanes(kind.dtype).vector.count
+    address = cgutils.get_item_pointer(
+        context, builder, kind, context.make_array(kind)(context, builder, array), [row, start]
+    )
+    columns = _spread(builder, builder.trunc(builder.sub(stop, start), _INDEX), count)
+    return address, _INDEX(1), builder.icmp_signed("<", _numbers(0, count), columns)
+
+
+def _numbers(start: int, stop: int) -> Any:
+    return ir.VectorType(_INDEX, stop - start)(list(range(start, stop)))
+
+
+def _spread(builder: Any, number: Any, count: int) -> Any:
+    first = builder.insert_element(ir.VectorType(number.type, count)(None), number, _INDEX(0))
+    return builder.shuffle_vector(first, first, ir.VectorType(_INDEX, count)(None))
+
+
+def _suffix(vector: Any) -> str:
+    """The names of LLVM's own functions end in the types that they are for."""
+    return f"v{vector.count}{vector.element.intrinsic_name}"
+
+
+def _call(builder: Any, name: str, result: Any, *arguments: Any, free: tuple[str, ...] = ()) -> Any:
+    kind = ir.FunctionType(result, [each.type for each in arguments])
+    return builder.call(cgutils.get_or_insert_function(builder.module, kind, f"llvm.{name}"), arguments, fastmath=free)
+
+
+def _define(function: Any, operation: Callable[..., Any], operands: int) -> None:
+    """`operation` takes a builder and that many vectors."""
+
+    def build(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        lanes = signature.return_type
+        vectors = (
+            value
+            if kind == lanes
+            else _spread(builder, context.cast(builder, value, kind, lanes.dtype), lanes.vector.count)
+            for kind, value in zip(signature.args, values, strict=True)
+        )
+        return operation(builder, *vectors)
+
+    def result(lanes: Any, other: Any = None) -> Any:
+        return lanes if isinstance(lanes, Lanes) else None
+
+    type_callable(function)(lambda context: result)
+    lower_builtin(function, Lanes, *[types.Any] * (operands - 1))(build)
+
+
+for _function, _operation in {
+    operator.add: ir.IRBuilder.fadd,
+    operator.iadd: ir.IRBuilder.fadd,
+    operator.sub: ir.IRBuilder.fsub,
+    operator.isub: ir.IRBuilder.fsub,
+    operator.mul: ir.IRBuilder.fmul,
+}.items():
+    _define(_function, partial(_operation, flags=_FREE), 2)
+_define(min, lambda builder, a, b: builder.select(builder.fcmp_ordered("<", a, b), a, b), 2)
+_define(max, lambda builder, a, b: builder.select(builder.fcmp_ordered(">", a, b), a, b), 2)
+_define(abs, lambda builder, a: _call(builder, f"fabs.{_suffix(a.type)}", a.type, a), 1)
+_define(round, lambda builder, a: _call(builder, f"rint.{_suffix(a.type)}", a.type, a), 1)
