@@ -7,17 +7,15 @@ exp(-|x - y|² / 2): divide them by the bandwidth.
 Features are whole multiples of 1 / UNIT, so their sums are exact in any order and over any length of time.
 """
 
-from itertools import pairwise
-
 import numpy as np
 from scipy.special import chdtri, ndtri
 
 from driftd.stats.jit import jit
-from driftd.stats.lanes import SINGLES, filled, load
-from driftd.stats.pieces import PIECE_ROWS, carry, pieces_of
+from driftd.stats.lanes import SINGLES, filled, load, prefetch, store
+from driftd.stats.pieces import accumulate
 
 UNIT = 2.0**14
-_CACHED_PHASES = 2**17  # phases computed at a time; they stay in the second-level cache
+_AHEAD = 16  # rows; phases are read in strips, which the processor does not foresee
 
 _GRID = np.cos(np.pi * (np.arange(64) + 0.5) / 128) / 2
 _SIN = tuple(np.polyfit(_GRID**2, UNIT * np.sin(2 * np.pi * _GRID) / _GRID, 4).astype(np.float32))
@@ -38,7 +36,11 @@ def gaussian_frequencies(rng: np.random.Generator, dimension: int, count: int) -
 def fourier_sums(x: np.ndarray, frequencies: np.ndarray, edges: np.ndarray) -> np.ndarray:
     """For each run of rows x[edges[i]:edges[i + 1]], the sums of the R cosines and then of the R sines."""
     totals, turns = np.zeros((len(edges), 2 * frequencies.shape[1])), (frequencies / (2 * np.pi)).astype(np.float32)
-    add_fourier_totals(np.asarray(x, np.float32), turns, pieces_of(edges), totals, 0)
+
+    def sum_pieces(rows: np.ndarray, bounds: np.ndarray, sums: np.ndarray) -> None:
+        sum_waves(rows @ turns, bounds, sums, 0)
+
+    accumulate(sum_pieces, np.asarray(x, np.float32), edges, totals, totals.shape[1])
     return np.diff(totals, axis=0) / UNIT
 
 
@@ -47,25 +49,19 @@ def fourier_features(x: np.ndarray, frequencies: np.ndarray) -> np.ndarray:
     return np.asarray(fourier_sums(x, frequencies, np.arange(len(x) + 1)) / np.sqrt(frequencies.shape[1]))
 
 
-def add_fourier_totals(x: np.ndarray, turns: np.ndarray, pieces: np.ndarray, totals: np.ndarray, column: int) -> None:
-    """Running totals of the same in UNITs, from `column` on. `turns` are frequencies over 2 pi, in float32 like x."""
-    stride = max(PIECE_ROWS, _CACHED_PHASES // turns.shape[1])
-    firsts = np.searchsorted(pieces[:-1, 0], np.arange(pieces[0, 0], pieces[-1, 0] + 1, stride)).tolist()
-    for first, last in pairwise([*firsts, len(pieces) - 1]):
-        _add_waves(x[pieces[first, 0] : pieces[last, 0]] @ turns, pieces[first : last + 1], totals, column)
-
-
 @jit
-def _add_waves(phases: np.ndarray, pieces: np.ndarray, totals: np.ndarray, column: int) -> None:
-    count, origin = phases.shape[1], pieces[0, 0]
-    for piece in range(len(pieces) - 1):
+def sum_waves(phases: np.ndarray, bounds: np.ndarray, sums: np.ndarray, column: int) -> None:
+    """Each piece's sums of cosines and then of sines, in UNITs, from `column` on. Phases are in turns."""
+    count = phases.shape[1]
+    for piece in range(len(sums)):
         for k in range(0, count, SINGLES):
             cosines = sines = filled(np.float32(0))
-            for row in range(pieces[piece, 0] - origin, pieces[piece + 1, 0] - origin):
+            for row in range(bounds[piece], bounds[piece + 1]):
+                prefetch(phases, row + _AHEAD, k)
                 phase = load(phases, row, k, count)
                 t = phase - round(phase)
                 s = t * t
                 cosines += round((((s * _COS[0] + _COS[1]) * s + _COS[2]) * s + _COS[3]) * s + _COS[4])
                 sines += round(((((s * _SIN[0] + _SIN[1]) * s + _SIN[2]) * s + _SIN[3]) * s + _SIN[4]) * t)
-            carry(totals, pieces, piece, column + k, column + count, cosines)
-            carry(totals, pieces, piece, column + count + k, column + 2 * count, sines)
+            store(sums, piece, column + k, column + count, cosines)
+            store(sums, piece, column + count + k, column + 2 * count, sines)

@@ -56,11 +56,11 @@ def store(_: Any, array: Any, row: Any, start: Any, stop: Any, lanes: Any) -> An
 
 @_primitive
 def prefetch(_: Any, array: Any, row: Any, column: Any) -> Any:
-    """Start to fetch array[row, column] for a store. It does no harm outside the array."""
+    """Start to fetch array[row, column] into cache. It does no harm outside the array."""
 
     def build(context: Any, builder: Any, signature: Any, values: Any) -> None:
         address = _place(context, builder, array, *[*values, values[-1]])[0]
-        _call(builder, "prefetch.p0", ir.VoidType(), address, _INDEX(1), _INDEX(3), _INDEX(1))
+        _call(builder, "prefetch.p0", ir.VoidType(), address, _INDEX(0), _INDEX(3), _INDEX(1))
 
     return types.void(array, types.intp, types.intp), build
 
@@ -70,18 +70,6 @@ def filled(_: Any, number: Any) -> Any:
     """The float in every lane."""
     lanes = Lanes(number)
     return lanes(number), lambda context, builder, signature, values: _spread(builder, values[0], lanes.vector.count)
-
-
-@_primitive
-def halves(_: Any, singles: Any) -> Any:
-    """Lanes of float32 as two of float64."""
-    doubles = Lanes(types.float64)
-
-    def build(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        parts = (builder.shuffle_vector(*values, *values, _numbers(at, at + DOUBLES)) for at in (0, DOUBLES))
-        return cgutils.pack_array(builder, [builder.fpext(part, doubles.vector) for part in parts])
-
-    return types.UniTuple(doubles, 2)(Lanes(types.float32)), build
 
 
 @_primitive

@@ -14,10 +14,10 @@ from driftd.config.settings import MonitorSettings
 from driftd.engine.maps.coders import GRAIN, INVALID, Coder, NumericCoder, VectorCoder
 from driftd.engine.maps.encoded import Encoded
 from driftd.engine.maps.probes import Atoms, Gauges, Kind, Probe
-from driftd.stats.fourier import UNIT, add_fourier_totals, gaussian_frequencies
+from driftd.stats import pieces
+from driftd.stats.fourier import UNIT, gaussian_frequencies, sum_waves
 from driftd.stats.jit import jit
 from driftd.stats.lanes import SINGLES, filled, load, store
-from driftd.stats.pieces import PIECE_ROWS, carry, pieces_of
 
 MAX_FREQUENCIES = 1024  # by default; cost per record grows with it
 MAX_PAIRED = 64  # coordinates; their pairs number 2,016
@@ -96,13 +96,12 @@ class JointMap:
 
     def accumulate(self, rows: Encoded, edges: np.ndarray, totals: np.ndarray, previous: int) -> int:
         """Fill in the running totals after each run."""
-        self._add_totals(self.points(rows), edges, totals)
+        pieces.accumulate(self._sum_pieces, self.points(rows), edges, totals, self.width)
         return previous
 
     def atoms(self, points: np.ndarray, rows: float) -> Atoms:
-        totals = np.zeros((len(points) + 1, self.width))
-        self._add_totals(points, np.arange(len(totals)), totals)
-        sums = np.subtract(totals[1:], totals[:-1], out=np.empty((len(points), self.width), np.float32))
+        sums = np.empty((len(points), self.width), np.float32)
+        self._sum_pieces(points, np.arange(len(points) + 1), sums)
         return Atoms(sums, np.full(len(points), rows / len(points)))
 
     def gauges(self, blocks: np.ndarray) -> Gauges:
@@ -110,12 +109,12 @@ class JointMap:
         absent = blocks[:, self.absences].astype(np.float64)
         return Gauges(np.hstack([sums, absent]), np.hstack([squares, absent]).sum(axis=0), self.sketched)
 
-    def _add_totals(self, points: np.ndarray, edges: np.ndarray, totals: np.ndarray) -> None:
-        coordinates, pieces = points[:, : len(self.turns[0])], pieces_of(edges)
+    def _sum_pieces(self, points: np.ndarray, bounds: np.ndarray, sums: np.ndarray) -> None:
+        coordinates = points[:, : len(self.turns[0])]
         for turns, probe in zip(self.turns, self.probes, strict=False):
-            add_fourier_totals(coordinates, turns, pieces, totals, probe.start)
+            sum_waves(coordinates @ turns, bounds, sums, probe.start)
         sketch = points if self.axes is None else np.rint(coordinates @ self.axes)
-        _add_moments(points, sketch, pieces, totals, (self.absences.start, self.absences.stop, self.gauged, self.width))
+        _sum_moments(points, sketch, bounds, sums, (self.absences.start, self.absences.stop, self.gauged))
 
 
 def _positions(coder: Coder, rng: np.random.Generator) -> np.ndarray:
@@ -173,20 +172,20 @@ def _look_up(codes: np.ndarray, tables: np.ndarray, columns: np.ndarray, points:
 
 
 @jit
-def _add_moments(
-    points: np.ndarray, sketch: np.ndarray, pieces: np.ndarray, totals: np.ndarray, columns: tuple[int, int, int, int]
+def _sum_moments(
+    points: np.ndarray, sketch: np.ndarray, bounds: np.ndarray, sums: np.ndarray, columns: tuple[int, int, int]
 ) -> None:
-    """`columns` are where the absences, the products and the gauges begin, and where those end."""
-    absences, products, gauged, width = columns
-    size, flags = (width - gauged) // 4, points.shape[1] - (products - absences)
-    y, zeros = np.empty((PIECE_ROWS, size), np.float32), filled(np.float32(0))
-    for piece in range(len(pieces) - 1):
-        first, rows = pieces[piece, 0], pieces[piece + 1, 0] - pieces[piece, 0]
+    """`columns` are where the absences, the products and the gauges begin."""
+    absences, products, gauged = columns
+    size, flags = (sums.shape[1] - gauged) // 4, points.shape[1] - (products - absences)
+    y, zeros = np.empty((pieces.PIECE_ROWS, size), np.float32), filled(np.float32(0))
+    for piece in range(len(sums)):
+        first, rows = bounds[piece], bounds[piece + 1] - bounds[piece]
         for k in range(0, products - absences, SINGLES):
             absent = zeros
             for row in range(rows):
                 absent += load(points, first + row, flags + k, points.shape[1])
-            carry(totals, pieces, piece, absences + k, products, absent)
+            store(sums, piece, absences + k, products, absent)
 
         for k in range(0, size, SINGLES):
             plain = energy = square = energy_square = zeros
@@ -196,8 +195,8 @@ def _add_moments(
                 rounded = round(value * value * (1 / 64))
                 plain, square = plain + value, square + value * value
                 energy, energy_square = energy + rounded, energy_square + rounded * rounded
-            for index, sums in enumerate((plain, energy, square, energy_square)):
-                carry(totals, pieces, piece, gauged + index * size + k, gauged + (index + 1) * size, sums)
+            for index, gauge in enumerate((plain, energy, square, energy_square)):
+                store(sums, piece, gauged + index * size + k, gauged + (index + 1) * size, gauge)
 
         column = products
         for a in range(size if products < gauged else 0):
@@ -205,4 +204,4 @@ def _add_moments(
                 product = zeros
                 for row in range(rows):
                     product += load(y, row, b, size) * y[np.uint64(row), np.uint64(a)]
-                carry(totals, pieces, piece, column, column := column + min(SINGLES, size - b), product)
+                store(sums, piece, column, column := column + min(SINGLES, size - b), product)
