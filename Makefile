@@ -16,8 +16,10 @@ lint: $(VENV)/.installed-dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-bench: $(VENV)/.installed-dev
-	$(BIN)/python -m benchmarks
+# In an environment of its own: Arrow loads pandas wherever that is installed, and a user's daemon has none.
+bench:
+	$(MAKE) VENV=.venv-bench .venv-bench/.installed-bench
+	.venv-bench/bin/python -m benchmarks $(ONLY)
 
 install: $(VENV)/.installed
 
@@ -30,7 +32,7 @@ $(VENV)/.installed: pyproject.toml | $(BIN)/pip
 	$(BIN)/pip install --quiet --editable .
 	@touch $@
 
-$(VENV)/.installed-dev: pyproject.toml | $(BIN)/pip
+$(VENV)/.installed-%: pyproject.toml | $(BIN)/pip
 	@echo "Installing the development tools, once; this can take a few minutes."
-	$(BIN)/pip install --quiet --editable '.[dev]'
+	$(BIN)/pip install --quiet --editable '.[$*]'
 	@touch $@ $(VENV)/.installed

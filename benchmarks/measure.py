@@ -70,7 +70,11 @@ def driftd(*arguments):
 
 
 def peak_megabytes(pid="self"):
-    return int(re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())[1]) * 1024 / 1e6
+    return megabytes("VmHWM", pid)
+
+
+def megabytes(key, pid):
+    return int(re.search(rf"{key}:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())[1]) * 1024 / 1e6
 
 
 def alone(job, *arguments, **options):

@@ -8,6 +8,8 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing, contextmanager
 
+import pyarrow as pa
+
 from driftd.config.schema import Config, Http
 from driftd.daemon.control import LoopControl
 from driftd.daemon.loop import Loop
@@ -58,6 +60,7 @@ class Service:
     def run(self, on_event: Callable[[Event], None]) -> None:
         """`on_event` gets every event, on a thread of its own."""
         config = self._config
+        pa.set_memory_pool(pa.system_memory_pool())  # Arrow's own would keep a second store of free memory
         with ExitStack() as stack:
             stack.enter_context(self._signals())
             self._folder = stack.enter_context(closing(StateFolder(config.state_dir))) if self._keep else None

@@ -5,6 +5,7 @@ otherwise holds the raw values. An object is never a value; its members are.
 """
 
 import logging
+import struct
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Mapping
 from contextlib import suppress
@@ -14,6 +15,7 @@ from itertools import chain, repeat
 from types import NoneType
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 
 from driftd.values import Column, Table
@@ -44,15 +46,20 @@ def to_columns(rows: list[Row], fields: Collection[str] | None) -> Table:
 
 
 def columns_of(get: Get, fields: Collection[str]) -> Table:
-    """`fields` may map names to types, which saves a look at the values of the numeric ones."""
+    """`fields` may map names to types, which saves a look at the values of most."""
     types = fields if isinstance(fields, Mapping) else {}
     return {name: to_column(values, types.get(name)) for name, values in _look_up(get, fields).items()}
 
 
 def to_column(values: list[Any], expected: str | None = None) -> Column:
     if expected == "numeric":
+        with suppress(struct.error, OverflowError):  # the quickest way, if none is missing
+            return np.frombuffer(struct.pack(f"{len(values)}d", *values))
         with suppress(*_MISFITS):
-            return pa.array(values, pa.float64())
+            return np.asarray(pa.array(values, pa.float64()).to_numpy(zero_copy_only=False))
+    if expected == "categorical":
+        with suppress(*_MISFITS):
+            return pa.array(values, pa.string())
     kinds = frozenset(map(type, values)) - {NoneType}
     if dict in kinds:
         return to_column([None if type(value) is dict else value for value in values])

@@ -148,18 +148,23 @@ class Baseline:
     def row_deviations(self, readout: np.ndarray | slice) -> np.ndarray:
         """Atoms about their mean, weighted so that their squares add up to a variance."""
         values, weights = _read(self.atoms.sums, readout), self.atoms.weights / self.rows
-        return np.asarray((values - weights @ values) * np.sqrt(weights)[:, None])
+        weights = weights.astype(values.dtype)
+        deviations = values - weights @ values
+        return np.asarray(np.multiply(deviations, np.sqrt(weights)[:, None], out=deviations))
 
     def deviations(self, readout: np.ndarray | slice, length: int) -> np.ndarray:
         """Those of the reference's own windows of `length` blocks, scaled to the variance of one row."""
         phases = self.blocks[:, self.features.width :]
-        expected = phases @ _read(self.profile, readout)
-        residuals = sliding_sums(_read(self.blocks[:, : self.features.width], readout) - expected, length)
-        counts = sliding_sums(phases, length)
+        counts, sums = (
+            sliding_sums(each, length) for each in (phases, _read(self.blocks[:, : self.features.width], readout))
+        )
         rows = counts.sum(axis=1)
         # A window is part of the mean that it is set against, which shrinks its deviation.
         spread = np.maximum(rows - (counts**2 / self.peers).sum(axis=1), rows / 4)
-        return np.asarray(residuals[rows > 0] / np.sqrt(spread[rows > 0])[:, None])
+        deviations = counts @ -_read(self.profile, readout)
+        deviations += sums
+        deviations /= np.sqrt(np.where(rows > 0, spread, 1))[:, None]
+        return np.asarray(deviations if rows.all() else deviations[rows > 0])
 
 
 def _read(sums: np.ndarray, readout: np.ndarray | slice) -> np.ndarray:

@@ -7,6 +7,7 @@ backlog read one keyed partition at a time comes out mixed as it was written.
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -71,10 +72,11 @@ class Merger:
         if rows.places is None:
             self._admit(0, rows, final=False)
         else:
-            order = np.argsort(rows.places[:, 0], kind="stable")
-            partitions, starts = np.unique(rows.places[order, 0], return_index=True)
-            for partition, index in zip(partitions.tolist(), np.split(order, starts[1:]), strict=True):
-                self._admit(partition, rows.take(index), final=False)
+            if np.count_nonzero(np.diff(rows.places[:, 0])) >= len(np.unique(rows.places[:, 0])):
+                rows = rows.take(np.argsort(rows.places[:, 0], kind="stable"))
+            assert rows.places is not None
+            for start, stop in pairwise(np.flatnonzero(np.diff(rows.places[:, 0], prepend=-1, append=-1)).tolist()):
+                self._admit(int(rows.places[start, 0]), rows.take(slice(start, stop)).copy(), final=False)
         return self._release()
 
     def push_own(self, partition: int, rows: Rows) -> Rows | None:

@@ -40,7 +40,7 @@ class Scale:
         kernels = [deviations[:, probe.columns] for probe in features.probes if probe.kind == Kind.KERNEL]
         spectra = [_spectrum(part) for part in kernels]
         kurtosis = max(map(dependence.kurtosis, kernels, spectra)) if length else 3.0
-        return Scale(length, spectra, (deviations**2).sum(axis=0), freedom, kurtosis)
+        return Scale(length, spectra, np.einsum("ij,ij->j", deviations, deviations, dtype=float), freedom, kurtosis)
 
 
 @dataclass(frozen=True)
@@ -104,9 +104,9 @@ class Noise:
         """`block` overrides the longest length at which dependence is measured."""
         features, tested = baseline.features, slice(baseline.features.width)
         row = Scale.of(features, baseline.row_deviations(slice(features.width)), 0, KNOWN)
-        offsets = baseline.atoms.sums - baseline.phase_rows @ baseline.profile / baseline.rows
-        kernels = features.probes[: len(row.spectra)]
-        reaches = np.array([(offsets[:, probe.columns] ** 2).sum(axis=1).max(initial=1) for probe in kernels])
+        sums, mean = baseline.atoms.sums, baseline.phase_rows @ baseline.profile / baseline.rows
+        offsets = (sums[:, probe.columns] - mean[probe.columns] for probe in features.probes[: len(row.spectra)])
+        reaches = np.array([np.vecdot(each, each).max(initial=1) for each in offsets])
         permuted = _permute(baseline, row, permutations, rng)
         inflation = Inflation.of(
             features, baseline.blocks[: 0 if baseline.origin == "sorted" else None], permutations, rng

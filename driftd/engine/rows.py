@@ -39,8 +39,9 @@ class Rows:
         )
 
     def copy(self) -> "Rows":
-        """For rows that outlive the call, since the caller may reuse its arrays."""
-        return self.take(np.arange(len(self)))
+        """For rows that outlive the call, since the caller may reuse its arrays. Arrow's cannot change."""
+        table = {name: each.copy() if isinstance(each, np.ndarray) else each for name, each in self.table.items()}
+        return Rows(table, *(None if each is None else each.copy() for each in (self.times, self.places, self.counts)))
 
     @staticmethod
     def join(parts: Sequence["Rows"]) -> "Rows":

@@ -29,6 +29,7 @@ class Trail:
 
     def __post_init__(self) -> None:
         self.recall: Callable[[Rows], Rows] = lambda summarised: Rows({})  # gives the rows that they stand for
+        self._borrowed = False
 
     @staticmethod
     def begin(ladder: Ladder, records: int) -> "Trail":
@@ -59,6 +60,7 @@ class Trail:
         if rows.counts is not None:
             self.latest.append(Rows({name: rows.table[name] for name in (FIRST, SKIP)}, None, rows.places, rows.counts))
         elif len(rows):
+            self._borrowed = True
             self.latest.append(
                 Rows({name: rows.table[name] for name in fields if name in rows.table}, np.empty(len(rows)))
             )
@@ -68,6 +70,10 @@ class Trail:
         self.history.commit()
         while self.latest and self.latest_rows - self.latest[0].records >= LATEST_ROWS:
             self.latest_rows -= self.latest.popleft().records
+        if self._borrowed:  # the caller may reuse its arrays, and they may be large
+            last = self.latest.pop()
+            self.latest.append(last.take(slice(-LATEST_ROWS, None)).copy())
+            self.latest_rows, self._borrowed = self.latest_rows - max(0, len(last) - LATEST_ROWS), False
 
     def record(self, pane: int) -> int:
         return int(self.history.at(pane)[_RECORD])
