@@ -108,7 +108,7 @@ class Baseline:
     origin: Source
     share: float  # of the rows; less than 1 for a segment
 
-    @property
+    @cached_property
     def rows(self) -> float:
         return float(self.phase_rows.sum())
 

@@ -7,7 +7,7 @@ from driftd.engine.calibration import Level
 from driftd.engine.maps.coders import SPECIAL, NumericCoder
 from driftd.engine.maps.field import FieldMap
 from driftd.engine.maps.probes import Kind
-from driftd.stats.effect import CONFIDENCE_Z, Effect, binned_effect, smooth_excess
+from driftd.stats.effect import CONFIDENCE_Z, Effect, binned_effect, population_stability, smooth_excess
 
 _PSI_BINS = 10  # deciles, as PSI is usually reported
 
@@ -35,7 +35,7 @@ def _of_field(baseline: Baseline, features: FieldMap, level: Level, window: Wind
         return effect
     deciles = _deciles(features)
     p, q = window.expected @ deciles / window.rows, window.sums @ deciles / window.rows
-    return effect._replace(psi=binned_effect(p, q, (window.peers, window.rows), np.zeros((len(p), len(p)))).psi)
+    return effect._replace(psi=population_stability(p, q, (window.peers, window.rows)))
 
 
 def _along_direction(

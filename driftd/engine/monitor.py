@@ -3,7 +3,7 @@
 from concurrent.futures import Executor
 from dataclasses import dataclass, field
 from functools import cached_property, partial
-from itertools import pairwise
+from itertools import pairwise, takewhile
 
 import numpy as np
 
@@ -17,6 +17,7 @@ from driftd.engine.evidence import Evidence, weigh
 from driftd.engine.history import History
 from driftd.engine.maps.coders import SPECIAL
 from driftd.engine.maps.encoded import Encoded
+from driftd.engine.maps.field import FieldMap
 from driftd.engine.maps.probes import Kind
 from driftd.engine.noise import Noise
 from driftd.engine.panes import CHECKS_PER_WINDOW, Cuts, Ladder
@@ -25,7 +26,7 @@ from driftd.engine.schedule import Schedule, finished
 from driftd.engine.screen import screen
 from driftd.engine.summary import Sums
 from driftd.engine.trust import STREAM_MARGIN, Traffic, can_begin
-from driftd.stats.effect import Effect
+from driftd.stats.effect import RAREST, Effect
 from driftd.values import numbers
 
 CALM_REVIEWS = CHECKS_PER_WINDOW // 2  # half a window without a trace of the change ends it
@@ -131,7 +132,7 @@ class Monitor:
 
     def next_alarm(self, first: int, last: int) -> Alarm | None:
         """The first change that shows in the staged panes from `first` to `last`."""
-        if first > last or not self.calibration or not len(hits := self._screen(first, last, 1.0)):
+        if first > last or not self.calibration or not len(hits := self._screen(first, last, trace=False)):
             return None
         hits = hits[np.argsort(hits[:, 0], kind="stable")]
         starts = np.flatnonzero(np.diff(hits[:, 0], prepend=-1, append=-1))
@@ -142,7 +143,7 @@ class Monitor:
         """A change by a lower standard: enough to keep an incident open, or to be named in one."""
         if not self.calibration:
             return None
-        hits = self._screen(pane, pane, _EASE)
+        hits = self._screen(pane, pane, trace=True)
         return self._confirm(hits[hits[:, 1] >= shortest], trace=True)
 
     def next_recovery(self, first: int, last: int) -> int | None:
@@ -151,13 +152,15 @@ class Monitor:
         step, longest = int(self.ladder.steps[-1]), int(self.ladder.lengths[-1])
         # A short change is not over until it has left the longest window, or it would be found there again.
         first = max(first, self.alarm.pane + longest - (CALM_REVIEWS - 1) * step)
-        for pane in range(-(-first // step) * step, last + 1, step):
-            if self.window(pane - step, pane).rows:
-                self.calm = (
-                    0 if self.trace(pane, max(0, len(self.ladder.lengths) - _REVIEWED_LEVELS)) else self.calm + 1
-                )
+        panes = [p for p in range(-(-first // step) * step, last + 1, step) if self.window(p - step, p).rows]
+        shortest = max(0, len(self.ladder.lengths) - _REVIEWED_LEVELS)
+        while panes:
+            # Only the last trace among the reviews that could end it counts, so look for it from their end.
+            ahead, panes = panes[: CALM_REVIEWS - self.calm], panes[CALM_REVIEWS - self.calm :]
+            calm = sum(1 for _ in takewhile(lambda pane: not self.trace(pane, shortest), reversed(ahead)))
+            self.calm = calm + self.calm * (calm == len(ahead))
             if self.calm >= CALM_REVIEWS:
-                return pane
+                return ahead[-1]
         return None
 
     def window(self, start: int, stop: int) -> Window:
@@ -191,24 +194,29 @@ class Monitor:
             alarms.append(Alarm(pane, self._onset(pane, evidence), evidence))
         return max(alarms, key=lambda alarm: self._strength(alarm.onset, pane, alarm.evidence))
 
-    def _screen(self, first: int, last: int, ease: float) -> np.ndarray:
-        history, limits = self.history, self.calibration
+    def _screen(self, first: int, last: int, trace: bool) -> np.ndarray:
+        history, baseline, limits = self.history, self.baseline, self.calibration
         assert limits
+        bins = baseline.features.bins if isinstance(baseline.features, FieldMap) else 0
         return screen(
             (history.rings, history.totals, history.ends, history.now, history.born),
             (self.ladder.lengths, self.ladder.steps),
-            (self.baseline.profile, self.baseline.peers),
-            self.baseline.probe_table,
+            (baseline.profile, baseline.peers),
+            baseline.probe_table,
             (limits.thresholds, limits.limits, limits.slacks, limits.floors, limits.typical_rows),
             first,
             last,
-            ease,
+            _EASE if trace else 1.0,
+            (bins, max(RAREST, 1 / baseline.rows), self._least_effect(trace)),
         )
+
+    def _least_effect(self, trace: bool) -> float:
+        return self.min_effect / (2 if trace else 1)
 
     def _confirm(self, hits: np.ndarray, trace: bool) -> Alarm | None:
         """`hits` are those of one pane."""
         assert self.calibration
-        found, least = [], self.min_effect / 2 if trace else self.min_effect
+        found, least = [], self._least_effect(trace)
         for pane, at, probe, column in sorted(hits.tolist(), key=lambda hit: (-hit[1], hit[2])):
             start, level = pane - int(self.ladder.lengths[at]), self.calibration.levels[at]
             window, chance = self.window(start, pane), self.calibration.chances[at, probe]

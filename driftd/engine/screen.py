@@ -12,6 +12,7 @@ from driftd.stats.jit import inlined, jit
 from driftd.stats.lanes import DOUBLES, above, load, total
 
 _TILE = 64  # windows; their totals stay in cache from one probe to the next
+_DOUBT = 4  # standard errors of a chi-square
 
 
 class Tile(NamedTuple):
@@ -37,10 +38,11 @@ def screen(
     first: int,
     last: int,
     ease: float,
+    gate: tuple[int, float, float],
 ) -> np.ndarray:
     """A row (pane, level, probe, column) for each crossing of a threshold times `ease`, in panes `first` to `last`.
 
-    `probes` has a start, a stop and the fewest rows for each; the kernels come first.
+    `probes` has a start, a stop and the fewest rows for each; the kernels come first. `gate` is for `_may_matter`.
     """
     rings, totals, runs, now, born = history
     lengths, steps = ladder
@@ -79,7 +81,7 @@ def screen(
                 for j in range(due):
                     crossed += scores[j] > bar * spreads[j]
                 for j in range(due if crossed else 0):
-                    if scores[j] > max(floor, bar * spreads[j]) and rows[j] >= fewest:
+                    if scores[j] > max(floor, bar * spreads[j]) and rows[j] >= fewest and _may_matter(tile, j, rows[j], *gate):
                         column = start if is_kernel else _worst(tile, j, start, stop, limits, slacks, level)
                         hits[found], found = (pane + j * step, level, probe, column), found + 1
             pane += due * step
@@ -137,12 +139,32 @@ def _count_crossings(
 
 
 @inlined
+def _may_matter(tile: Tile, j: int, rows: float, bins: int, rarest: float, least_effect: float) -> bool:
+    """Whether a field's effect can be that large, with the benefit of the doubt. A monitor without bins gets it all.
+
+    A lasting change below `min_effect` crosses thresholds in every window, and weighing each would slow all to a crawl.
+    """
+    squares = noise = 0.0
+    for k in range(bins):
+        deviation = _one_deviation(tile, j, k)
+        expected = tile.later[tile.ends[j], k] - tile.earlier[tile.starts[j], k] - deviation
+        squares += deviation**2 / max(expected, rarest * rows)
+        noise += expected / max(expected, rarest * rows)
+    return not bins or squares - noise + _DOUBT * np.sqrt(2 * noise) >= least_effect**2 * rows
+
+
+@inlined
 def _worst(tile: Tile, j: int, start: int, stop: int, limits: np.ndarray, slacks: np.ndarray, level: int) -> int:
     ratios = np.empty(stop - start)
     for k in range(start, stop):
-        size = abs(total(_deviation(tile, j, k, k + 1, load(tile.profile, 0, k, k + 1))))
+        size = abs(_one_deviation(tile, j, k))
         ratios[k - start] = size * (size - slacks[level, k]) / limits[level, k]
     return start + int(ratios.argmax())
+
+
+@inlined
+def _one_deviation(tile: Tile, j: int, k: int) -> Any:
+    return total(_deviation(tile, j, k, k + 1, load(tile.profile, 0, k, k + 1)))
 
 
 @inlined

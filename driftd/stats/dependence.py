@@ -67,7 +67,7 @@ def from_runs(inflation: float, growth: float, rows: float) -> float:
 
     A faint, slow swell doubles the inflation with each doubling of length, yet leaves it far below the window's rows.
     """
-    return float(inflation * np.clip(max(2 / growth - 1, 2 * inflation / max(rows, 1)), 0, 1))
+    return float(inflation * min(1, max(2 / growth - 1, 2 * inflation / max(rows, 1), 0)))
 
 
 def sticky_deviate(deviate: Any, rows: float, inflation: float) -> Any:

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 CONFIDENCE_Z = 1.645  # a 90% interval
-_RAREST = 1e-4  # the share assumed of a bin that the reference never fills
+RAREST = 1e-4  # the share assumed of a bin that the reference never fills
 
 
 class Effect(NamedTuple):
@@ -25,7 +25,7 @@ def binned_effect(p: np.ndarray, q: np.ndarray, rows: tuple[float, float], exces
 
     `excess` is the covariance that dependence adds to one row's bin indicators, each scaled to variance 1.
     """
-    floored = np.maximum(p, max(_RAREST, 1 / rows[0]))
+    floored = np.maximum(p, max(RAREST, 1 / rows[0]))
     of_reference, of_window = _covariance(p, excess) / rows[0], _covariance(q, excess) / max(rows[1] - 1, 1)
     noise = (of_reference + of_window) / np.sqrt(np.outer(floored, floored))
     estimate = np.sum((q - p) ** 2 / floored) - np.trace(noise)
