@@ -65,5 +65,5 @@ def run(scale):
             row("The slowest, s", max(found))
             row("Peak MB", megabytes("VmHWM", daemon.process.pid))
             row("MB of its own at the end, libraries' files left out", megabytes("RssAnon", daemon.process.pid))
-            time.sleep(2)
+            time.sleep(12)  # past the checkpoint that holds the last records
             row("Share of a core once the topic is quiet", f"{busy_share(daemon.process.pid, 20):.1%}")

@@ -12,7 +12,7 @@ from driftd.config.units import Span
 from driftd.engine.maps.encoded import Conditions, Encoded
 from driftd.engine.maps.field import FieldMap
 from driftd.engine.maps.joint import JointMap
-from driftd.engine.maps.probes import Atoms
+from driftd.engine.maps.probes import Atoms, Kind
 from driftd.engine.panes import Cuts
 from driftd.stats.dependence import sliding_sums
 from driftd.stats.jit import jit
@@ -119,7 +119,10 @@ class Baseline:
 
     @cached_property
     def probe_table(self) -> np.ndarray:
-        return np.array([(probe.start, probe.stop, probe.min_rows) for probe in self.features.probes])
+        """Each probe's start, stop and fewest rows, and 1 if it counts something that the reference never had."""
+        probes = self.features.probes
+        unheard = [p.kind in (Kind.FAULTS, Kind.ONSETS) and not self.profile[:, p.columns].any() for p in probes]
+        return np.column_stack([[(probe.start, probe.stop, probe.min_rows) for probe in probes], unheard])
 
     @cached_property
     def atoms(self) -> Atoms:

@@ -35,6 +35,11 @@ class Evidence:
     least_effect: float  # a cautious bound, which a large change passes without the full estimate
 
 
+def get_ready() -> None:
+    """On a first start, compiling the confirmation would otherwise hold up the first alert for seconds."""
+    permutation_deviate(np.arange(2.0), np.ones(2), np.ones(2))
+
+
 def weigh(
     baseline: Baseline, level: Level, window: Window, index: int, column: int, chance: float, longest: float
 ) -> Evidence | None:

@@ -65,7 +65,8 @@ def _largest(total: np.ndarray) -> float:
 
 @jit
 def _store(rings: np.ndarray, total: np.ndarray, totals: np.ndarray, ends: np.ndarray, now: int) -> None:
-    total[:] = totals[-1]
+    for column in range(len(total)):
+        total[column] = totals[-1, column]
     for ring in range(len(rings)):
         last = (now + len(ends)) >> ring
         for mark in range(max((now >> ring) + 1, last - DEPTH + 1), last + 1):

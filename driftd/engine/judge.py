@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from driftd.config.settings import Settings
-from driftd.engine import report
+from driftd.engine import evidence, report
 from driftd.engine.baseline import Baseline, Subject
 from driftd.engine.events import Event, Finding
 from driftd.engine.incidents import Incidents, Moment
@@ -46,6 +46,7 @@ class Judge:
     def adopt(self, baselines: list[Baseline]) -> list[Event]:
         """Begin to watch with these baselines, in place of any for the same monitors."""
         replaced = {(baseline.subject.name, baseline.subject.release) for baseline in baselines}
+        evidence.get_ready()
         fresh = [Monitor.begin(baseline, self.settings, self.ladder, self.trail.history.now) for baseline in baselines]
         events = self.drop(lambda subject: (subject.name, subject.release) in replaced, "a new baseline took over")
         self.monitors |= {monitor.subject.key: monitor for monitor in fresh}

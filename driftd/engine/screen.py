@@ -42,7 +42,7 @@ def screen(
 ) -> np.ndarray:
     """A row (pane, level, probe, column) for each crossing of a threshold times `ease`, in panes `first` to `last`.
 
-    `probes` has a start, a stop and the fewest rows for each; the kernels come first. `gate` is for `_may_matter`.
+    `probes` is the baseline's table of them, in which the kernels come first. `gate` is for `_may_matter`.
     """
     rings, totals, runs, now, born = history
     lengths, steps = ladder
@@ -51,7 +51,6 @@ def screen(
     hits, found = np.empty((len(probes) * np.sum(last // steps - (first - 1) // steps), 4), np.int64), 0
     ends, starts = np.empty(_TILE, np.uint64), np.empty(_TILE, np.uint64)
     counts, rows, spreads, scores = np.empty((len(peers), _TILE)), np.empty(_TILE), np.empty(_TILE), np.empty(_TILE)
-    is_unheard = np.array([not profile[:, start:stop].any() for start, stop, _ in probes])
 
     for level in range(len(lengths)):
         length, step, ring = lengths[level], steps[level], int(np.log2(steps[level]))
@@ -68,8 +67,8 @@ def screen(
             most = _measure(tile, due, peers, ease, typical[level], rows)
 
             for probe in range(len(probes)):
-                start, stop, fewest = probes[probe, 0], probes[probe, 1], probes[probe, 2]
-                if most < fewest or (is_unheard[probe] and _is_still(tile, due, start, stop)):
+                start, stop, fewest, is_unheard = probes[probe, 0], probes[probe, 1], probes[probe, 2], probes[probe, 3]
+                if most < fewest or (is_unheard and _is_still(tile, due, start, stop)):
                     continue
                 is_kernel = probe < len(floors)
                 bar, floor = (thresholds[level, probe], floors[probe]) if is_kernel else (0.0, 0.0)

@@ -20,12 +20,15 @@ _LEVEL = 0.003
 
 def sliding_sums(blocks: np.ndarray, length: int) -> np.ndarray:
     """Sums of `length` consecutive rows of a matrix, a quarter of that apart."""
-    return blocks if length == 1 else _sliding_sums(np.ascontiguousarray(blocks, np.float64), length)
+    if length == 1:
+        return blocks
+    step = max(1, length // 4)
+    totals = _totals(np.ascontiguousarray(blocks, np.float64), step)
+    return np.asarray(totals[length // step :] - totals[: -(length // step)])
 
 
 @jit
-def _sliding_sums(blocks: np.ndarray, length: int) -> np.ndarray:
-    step = max(1, length // 4)
+def _totals(blocks: np.ndarray, step: int) -> np.ndarray:
     totals = np.zeros((len(blocks) // step + 1, blocks.shape[1]))
     for part in range(1, len(totals)):
         for k in range(blocks.shape[1]):
@@ -33,7 +36,7 @@ def _sliding_sums(blocks: np.ndarray, length: int) -> np.ndarray:
         for block in range((part - 1) * step, part * step):
             for k in range(blocks.shape[1]):
                 totals[part, k] += blocks[block, k]
-    return np.subtract(totals[length // step :], totals[: -(length // step)])
+    return totals
 
 
 def independent_sums(count: int, length: int) -> float:

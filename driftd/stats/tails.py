@@ -55,43 +55,54 @@ def quadratic_quantile(spectrum: np.ndarray, deviate: float, freedom: float) -> 
     return float(high)
 
 
-@jit
 def permutation_deviate(values: np.ndarray, reference: np.ndarray, window: np.ndarray) -> float:
     """How far above chance the window's sum of `values` lies, if its rows were drawn from both samples pooled.
 
     `reference` and `window` count the rows that have each value. This is Skovgaard's (1987) double saddlepoint.
     """
-    held = reference + window > 0
-    pooled, drawn = (reference + window)[held], window.sum()
-    total = pooled.sum()
-    x = values[held] - (values[held] * pooled).sum() / total
-    spread = math.sqrt((x * x * pooled).sum() / total)
-    if not (spread > 1e-9 * np.abs(values).max() and 0 < drawn < total):
+    pooled = reference + window
+    held = pooled > 0
+    x = values[held]
+    return _double_saddlepoint(x, np.sort(x), pooled[held], window[held])
+
+
+@jit
+def _double_saddlepoint(values: np.ndarray, ordered: np.ndarray, pooled: np.ndarray, window: np.ndarray) -> float:
+    drawn, total = window.sum(), pooled.sum()
+    if not 0 < drawn < total:
         return 0.0
-    x /= spread
+    x = values - (values * pooled).sum() / total
+    spread, gap = math.sqrt((x * x * pooled).sum() / total), 0.0
+    if not spread > 1e-9 * max(-ordered[0], ordered[-1]):
+        return 0.0
+    for index in range(1, len(ordered)):
+        gap = max(gap, ordered[index] - ordered[index - 1])
+    x = x / spread
     # Sums move in jumps where values are sparse; half the widest gap is the continuity correction.
-    observed = (x * window[held]).sum() - np.diff(np.sort(x)).max() / 2
+    observed = (x * window).sum() - gap / spread / 2
     if observed <= 0:
         return 0.0
 
     share = drawn / total
-    odds = math.log(share / (1 - share))
-    a, b = odds, 0.0
+    a, b = math.log(share / (1 - share)), 0.0
     base = best = a * drawn + total * math.log1p(-share)
     determinant = 1.0
     for _ in range(100):
-        chance = 1 / (1 + np.exp(-a - b * x))
-        weight = pooled * chance * (1 - chance)
-        ga, gb = drawn - (pooled * chance).sum(), observed - (pooled * chance * x).sum()
-        haa, hab, hbb = weight.sum(), (weight * x).sum(), (weight * x * x).sum()
+        ga, gb, haa, hab, hbb = drawn, observed, 0.0, 0.0, 0.0
+        for k in range(len(x)):
+            chance = 1 / (1 + math.exp(-a - b * x[k]))
+            weight = pooled[k] * chance * (1 - chance)
+            ga, gb = ga - pooled[k] * chance, gb - pooled[k] * chance * x[k]
+            haa, hab, hbb = haa + weight, hab + weight * x[k], hbb + weight * x[k] ** 2
         determinant = max(haa * hbb - hab * hab, 1e-300)
         da, db = (hbb * ga - hab * gb) / determinant, (haa * gb - hab * ga) / determinant
         if ga * da + gb * db < 1e-6:
             break
-        step = min(1.0, 8 / np.abs(da + db * x).max())
+        step = min(1.0, 8 / max(abs(da + db * x.min()), abs(da + db * x.max())))
         while step > 1e-12:
             trial = (a + step * da) * drawn + (b + step * db) * observed
-            trial -= (pooled * np.logaddexp(0.0, a + step * da + (b + step * db) * x)).sum()
+            for k in range(len(x)):
+                trial -= pooled[k] * np.logaddexp(0.0, a + step * da + (b + step * db) * x[k])
             if trial >= best:
                 a, b, best = a + step * da, b + step * db, trial
                 break

@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from driftd.values.labels import distinct, label
-from driftd.values.tables import Column, is_text, objects, take, to_list
+from driftd.values.tables import Column, cast_text, is_text, objects, take, to_list
 
 NO_NUMBER = frozenset({"na", "n/a", "#n/a", "nan", "null", "none", "-", "?", "\\n"})
 _PLAIN_NUMBER = r"^-?\d+(\.\d+)?([eE][-+]?\d\d?)?$"
@@ -69,8 +69,9 @@ def _convert_whole(column: Column) -> np.ndarray:
     if not isinstance(column, np.ndarray):
         if pa.types.is_temporal(column.type):
             raise TypeError
-        converted = column if column.type == pa.float64() else column.cast(pa.float64(), safe=is_text(column))
-        return np.asarray(converted.to_numpy(zero_copy_only=False))
+        if column.type != pa.float64():
+            column = cast_text(column, pa.float64()) if is_text(column) else column.cast(pa.float64(), safe=False)
+        return np.asarray(column.to_numpy(zero_copy_only=False))
     values = column if column.dtype == np.float64 else column.astype(np.float64)
     if values.ndim != 1 or column.dtype.kind == "M":
         raise TypeError

@@ -71,6 +71,12 @@ def is_text(column: Column) -> bool:
     return not isinstance(column, np.ndarray) and column.type in (pa.string(), pa.large_string())
 
 
+def cast_text(column: pa.Array, kind: pa.DataType) -> pa.Array:
+    """Arrow words an error for every cell that fails, which is slow; so a few are tried first."""
+    column[:16].cast(kind)
+    return column.cast(kind)
+
+
 _ROWS: dict[str, Any] = {"axis": 0}
 
 

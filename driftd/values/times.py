@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from driftd.values.labels import distinct
 from driftd.values.numbers import numbers
-from driftd.values.tables import Column, is_text
+from driftd.values.tables import Column, cast_text, is_text
 
 NO_TIME = int(np.iinfo(np.int64).min)  # the same bits as NaT
 _LAST = 253_370_764_800_000  # the year 9999, where calendars end
@@ -33,7 +33,7 @@ def _read(column: Column) -> np.ndarray:
     elif is_text(column):
         for zone in ("UTC", None):
             try:
-                return _read(column.cast(pa.timestamp("us", zone)))
+                return _read(cast_text(column, pa.timestamp("us", zone)))
             except pa.ArrowInvalid:
                 continue
     epochs, others = numbers(column)

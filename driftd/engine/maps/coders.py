@@ -67,7 +67,16 @@ class NumericCoder:
 
     def encode(self, column: Column) -> np.ndarray:
         values, invalid = numbers(column)
-        return _bin(np.ascontiguousarray(values), invalid, self.edges)
+        values = np.ascontiguousarray(values).view()
+        values.flags.writeable = False  # as Arrow's are, so that one compiled version serves all
+        return _bin(values, invalid, *self._search)
+
+    @cached_property
+    def _search(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The edges in rows of lanes, the last of each row, and the bin of a value by how many edges it passes."""
+        rows = np.full((2 * DOUBLES + 1, DOUBLES), np.inf)
+        rows.flat[: len(self.edges)] = self.edges
+        return rows, rows[:-1, -1].reshape(2, DOUBLES).copy(), self.order.astype(np.uint8)
 
 
 @dataclass(frozen=True)
@@ -164,11 +173,9 @@ def _edges(ordered: np.ndarray) -> np.ndarray:
 
 
 @jit
-def _bin(values: np.ndarray, invalid: np.ndarray, edges: np.ndarray) -> np.ndarray:
+def _bin(values: np.ndarray, invalid: np.ndarray, rows: np.ndarray, lasts: np.ndarray, bins: np.ndarray) -> np.ndarray:
     """A search without branches: a value is set against the last edge of each row, and then against that row."""
-    rows, bins = np.full((2 * DOUBLES + 1, DOUBLES), np.inf), np.arange(SPECIAL - 1, SPECIAL + len(edges))
-    rows.ravel()[: len(edges)], bins[0], bins[-1] = edges, FAR_BELOW, FAR_ABOVE
-    lasts, codes = rows[:-1, -1].copy().reshape(2, DOUBLES), np.empty(len(values), np.uint8)
+    codes = np.empty(len(values), np.uint8)
     low, high = load(lasts, 0, 0, DOUBLES), load(lasts, 1, 0, DOUBLES)
     for at in range(len(values)):
         value = filled(values[at])
