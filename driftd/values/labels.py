@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections import Counter
 from decimal import Decimal
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -23,7 +24,11 @@ def label(value: Any) -> str | None:
         return str(int(value)) if abs(float(value)) < 1e21 and value == int(value) else str(value)
     if value is None or type(value).__name__ in ("NAType", "NaTType"):
         return None
-    text = (value.decode(errors="replace") if isinstance(value, bytes) else str(value))[:MAX_LABEL]
+    return _spelling((value.decode(errors="replace") if isinstance(value, bytes) else str(value))[:MAX_LABEL])
+
+
+@lru_cache(maxsize=4096)
+def _spelling(text: str) -> str | None:
     text = unicodedata.normalize("NFKC", text).strip()
     if text.lower() in ("true", "false"):
         return text.lower()
