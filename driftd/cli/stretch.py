@@ -34,8 +34,7 @@ class _Bounded(KafkaSource):
         kafka = kafka.model_copy(update={"group_id": None})
         try:
             with closing(Client(kafka, topic)) as client:
-                if not (partitions := client.partitions()):
-                    raise LookupError("the topic does not exist, or this user may not see it")
+                partitions = client.existing_partitions()
                 self._ends = client.ends(partitions)
                 self.starts, stops = (self._ends | client.first_since(partitions, at) for at in (span.start, span.stop))
         except Exception as error:  # the client raises many kinds

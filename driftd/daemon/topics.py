@@ -43,7 +43,11 @@ def resume(
     if frozen is None:
         return SavedTopic(), kind.from_settings(watch, read_reference(watch), topic, executor), []
     watcher = kind.load(b"".join(frozen.engine), executor)
-    return frozen.topic, watcher, watcher.reconfigure(watch, read_reference(watch))
+    saved, events = frozen.topic, watcher.reconfigure(watch, read_reference(watch))
+    if watcher.start_over():
+        log.info("%s: The first reference was not full and its settings changed, so reading starts again", topic)
+        saved = SavedTopic(dead_letters=saved.dead_letters, stall=saved.stall)
+    return saved, watcher, events
 
 
 def build_watcher(config: Config, topic: str, executor: Executor | None = None) -> Watcher:

@@ -146,9 +146,10 @@ class Keeper:
         earlier = {
             name: kept[: -1 if name in active else None] for name, kept in self.versions.items() if name in chosen
         }
+        chosen = chosen if names is not None else list(self.planned)
         lacking = sorted(name for name in chosen if not earlier.get(name))
         if lacking and (names is not None or len(lacking) == len(chosen)):
-            raise InputError(f"there is no earlier baseline of {', '.join(lacking)}")
+            raise InputError(f"there is no earlier baseline of {', '.join(lacking) or 'any monitor'}")
         earlier = {name: kept for name, kept in earlier.items() if kept}
         events = self.stop(earlier, "the baseline was rolled back")
         self.versions |= earlier

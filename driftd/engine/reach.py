@@ -65,9 +65,10 @@ def _squared_shifts(baseline: Baseline, variance: float) -> np.ndarray:
 def _cause(baseline: Baseline, calibration: Calibration) -> str:
     top, below, worth = calibration.levels[-1], calibration.levels[-2:][0], effective_size(baseline, calibration)
     if calibration.dependent_stream:
-        return "the stream swings more than the reference does; use a reference in stream order, or a longer window"
+        reference = "a longer reference" if baseline.origin == "stream" else "a reference in stream order"
+        return f"the stream swings more than the reference does; use {reference}, or a longer window"
     if top.inflation > _UNSTEADY * below.inflation:
-        season = "" if len(baseline.profile) > 1 else ", or set `season` if it follows the clock"
+        season = "" if len(baseline.profile) > 1 else ", or set a season if it follows the clock"
         return f"the reference is unsteady; use a longer or calmer one{season}"
     if baseline.rows < 2 * top.rows or worth < 100:
         return f"the reference is worth only {worth:.0f} independent records; use a longer one"

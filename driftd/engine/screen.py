@@ -80,7 +80,11 @@ def screen(
                 for j in range(due):
                     crossed += scores[j] > bar * spreads[j]
                 for j in range(due if crossed else 0):
-                    if scores[j] > max(floor, bar * spreads[j]) and rows[j] >= fewest and _may_matter(tile, j, rows[j], *gate):
+                    if (
+                        scores[j] > max(floor, bar * spreads[j])
+                        and rows[j] >= fewest
+                        and _may_matter(tile, j, rows[j], *gate)
+                    ):
                         column = start if is_kernel else _worst(tile, j, start, stop, limits, slacks, level)
                         hits[found], found = (pane + j * step, level, probe, column), found + 1
             pane += due * step

@@ -168,6 +168,18 @@ class Watcher:
         self.timed, self.merger.lateness = timed, settings.allowed_lateness
         return events
 
+    def start_over(self) -> bool:
+        """If new settings have left it with nothing learnt, forget the rows so far, so that they can be given again."""
+        keeper, judge = self.keeper, self.keeper.judge
+        if keeper.versions or judge.monitors or judge.judged or judge.incidents.open:
+            return False
+        if not judge.trail.records or any(learner.rows for learner in keeper.learners):
+            return False
+        stalled, late = self.stalled, self.merger.late
+        self._begin(self.settings, None, judge.incidents.topic, self.executor)
+        self.stalled, self.merger.late, self.keeper.judge.incidents = stalled, late, judge.incidents
+        return True
+
     def accept(self, names: Collection[str] | None = None) -> list[Event]:
         """Take the present as the new normal, for these monitors or for all."""
         return self.keeper.accept(names)

@@ -2,6 +2,7 @@
 
 import json
 import signal
+import time
 
 from click.testing import CliRunner
 
@@ -66,6 +67,35 @@ def test_a_reload_keeps_unchanged_monitors_and_a_bad_one_changes_nothing(broker,
     with daemon:
         assert states(daemon.status_when(lambda status: status["records"] == 13_000)) == {"ok"}
         until(lambda: kinds(daemon.events()) == ["drift", "resolved"])
+
+
+def test_a_first_reference_that_is_shortened_is_learnt_from_the_history(broker, tmp_path):
+    topic = Topic(broker.address, 4)
+    topic.write([*payments(range(3000)), *payments(range(3000, 3500), factor=2)])
+    with Daemon(tmp_path, topic, EARLIEST, reference={"records": 50_000}, window=512) as daemon:
+        daemon.status_when(lambda status: status["records"] == 3500)
+        reload(daemon, reference={"records": 2000})
+        status = daemon.status_when(lambda status: status["incident"] and status["records"] == 3500)
+        assert 3000 < status["incident"]["record"] < 3500
+
+
+def test_an_idle_daemon_writes_no_more_checkpoints_until_records_come(broker, tmp_path):
+    topic = Topic(broker.address, 4)
+    topic.write(payments(range(500)))
+    with Daemon(tmp_path, topic, EARLIEST, checkpoint_every="100ms", **BY_RECORDS) as daemon:
+        daemon.status_when(lambda status: status["records"] == 500)
+
+        def written():
+            return daemon.metric("driftd_checkpoint_timestamp_seconds")
+
+        def rests():
+            before = written()
+            time.sleep(2)
+            return before if written() == before else None
+
+        last = until(rests)
+        topic.write(payments(range(500, 510)))
+        until(lambda: written() != last)
 
 
 def test_routes_mutes_and_baselines_from_the_command_line(broker, tmp_path):

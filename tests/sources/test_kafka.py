@@ -161,6 +161,14 @@ def test_a_missing_topic_is_awaited_and_never_created(open_source, broker):
         assert values(source) == [b"first"]
 
 
+def test_a_misspelt_topic_gets_a_suggestion_and_a_closed_port_plain_words(broker):
+    name = Topic(broker.address, name=f"payments-{uuid4()}").name
+    with source_with("kafka-python", broker.address, name.replace("payments", "paymnets")) as source:
+        assert problem(source).endswith(f"did you mean {name}?")
+    with source_with("kafka-python", f"127.0.0.1:{free_port()}", name) as source:
+        assert "the connection was refused" in problem(source)
+
+
 def test_a_deleted_topic_is_not_created_again_and_its_successor_is_reported(open_source, broker):
     topic = Topic(broker.address, 2)
     topic.write([(b"old", 0), (b"old", 0), (b"old", 1)])

@@ -6,7 +6,8 @@ const stream = { timed: false, zone: undefined, prefix: "" }; // the prefix name
 
 const count = (value) => Math.round(value).toLocaleString("en");
 const counted = (value, noun) => `${count(value)} ${noun}${value === 1 ? "" : "s"}`;
-const sentence = (text) => text[0].toUpperCase() + text.slice(1) + (text.endsWith(".") ? "" : ".");
+// A sentence that begins "name: " keeps the name as it is spelt.
+const sentence = (text) => (/^\S+: /.test(text) ? text[0] : text[0].toUpperCase()) + text.slice(1) + (/[.?]$/.test(text) ? "" : ".");
 const effectText = (value) => (value == null ? "–" : value.toFixed(value < 10 ? 2 : 1));
 const interval = (ends) => (ends ? `${effectText(ends[0])} to ${effectText(ends[1])}` : "");
 const shiftText = (shift) => (shift == null ? "–" : shift >= 3 ? "gross faults only" : `${shift.toFixed(2)} sd`);

@@ -5,6 +5,7 @@ import logging
 import re
 from collections.abc import Collection, Mapping
 from contextlib import ExitStack, closing
+from difflib import get_close_matches
 from itertools import chain
 from operator import attrgetter
 from typing import Any
@@ -40,6 +41,7 @@ OPTIONS = SHARED_OPTIONS | {
 
 # A broker that turns a client down hangs up, and kafka-python drops any reason that arrives with the hang-up.
 _HUNG_UP = "the broker hung up; check the credentials, and that the tls and sasl settings suit this port"
+_REFUSED = "the connection was refused; check the address, and that the broker is up"
 
 logging.getLogger("kafka").addHandler(logging.NullHandler())
 logging.getLogger("kafka").propagate = False  # it logs every retry; the daemon reports each fault once
@@ -53,7 +55,8 @@ class _Complaints(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         if not self.first and (cause := re.search("Connection (?:failed|lost): (.*)", record.getMessage())):
             hung_up = re.search("disconnected|reset by peer|EOF", cause[1])
-            self.first = _HUNG_UP if hung_up else cause[1].replace("KafkaConnectionError: ", "")
+            reason = _REFUSED if "ECONNREFUSED" in cause[1] else cause[1].replace("KafkaConnectionError: ", "")
+            self.first = _HUNG_UP if hung_up else reason
 
 
 def connection_options(settings: Kafka) -> dict[str, Any]:
@@ -116,6 +119,15 @@ class Client:
     def partitions(self) -> list[int]:
         """Empty if the topic does not exist."""
         return sorted(self._consumer.partitions_for_topic(self.topic))
+
+    def existing_partitions(self) -> list[int]:
+        """Raises LookupError if the topic does not exist."""
+        if partitions := self.partitions():
+            return partitions
+        near = "".join(
+            f"; did you mean {name}?" for name in get_close_matches(self.topic, self._consumer.topics(), 1, 0.8)
+        )
+        raise LookupError(f"the topic does not exist, or this user may not see it{near}")
 
     def beginnings(self, partitions: Collection[int]) -> dict[int, int]:
         return _numbered(self._consumer.beginning_offsets(self._named(partitions), TIMEOUT_MS))

@@ -47,8 +47,7 @@ def connect(settings: Kafka, topic: str, start: Start, bookmark: Bookmark, metad
     """Resume from `bookmark` as nearly as the log allows, or from `start` if it is empty."""
     client = client_type(settings)(settings, topic, metadata)
     try:
-        if not (partitions := client.partitions()):
-            raise LookupError("the topic does not exist, or this user may not see it")
+        partitions = client.existing_partitions()
         if bookmark.positions:
             bookmark, gaps = _resume(client, partitions, bookmark)
         else:
