@@ -68,6 +68,10 @@ def parse_budget(value: Any) -> Span:
     return Span(max(1, round(span.size / float(parts[1]))), span.timed)
 
 
+def spell_budget(span: Span) -> str:
+    return f"1 per {span}"
+
+
 Duration = Annotated[int, PlainValidator(parse_duration, json_schema_input_type=str), PlainSerializer(spell_duration)]
 Length = Annotated[Span, PlainValidator(parse_span, json_schema_input_type=str | int), PlainSerializer(str)]
-Budget = Annotated[Span, PlainValidator(parse_budget, json_schema_input_type=str), PlainSerializer("1 per {}".format)]
+Budget = Annotated[Span, PlainValidator(parse_budget, json_schema_input_type=str), PlainSerializer(spell_budget)]

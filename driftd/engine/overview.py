@@ -25,7 +25,9 @@ def statuses(keeper: Keeper, stale: bool) -> list[MonitorStatus]:
     judge, shown = keeper.judge, at_work(keeper)
 
     def of(monitor: Monitor) -> MonitorStatus:
-        if (moment := (monitor.history.now, stale)) not in monitor.statuses:
+        # Figures move with the panes, but a sentence quotes the very latest rows.
+        moment = monitor.history.now, stale, judge.trail.records if monitor.alarm else None
+        if moment not in monitor.statuses:
             onset = judge.incidents.findings.get(monitor.subject.key)
             since = onset.onset_record if onset else 0
             latest = judge.latest(monitor, since, judge.trail.records) if monitor.alarm else {}

@@ -1,7 +1,7 @@
 """Rows on their way through the engine, with when and where each came from."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -37,6 +37,11 @@ class Rows:
             None if self.places is None else self.places[index],
             None if self.counts is None else self.counts[index],
         )
+
+    def only(self, names: Iterable[str]) -> "Rows":
+        """A column with no name keeps the length, should these rows have none of the others."""
+        table = {name: self.table[name] for name in names if name in self.table}
+        return replace(self, table={"": np.empty(len(self))} | table)
 
     def copy(self) -> "Rows":
         """For rows that outlive the call, since the caller may reuse its arrays. Arrow's cannot change."""

@@ -2,7 +2,7 @@
 
 from collections import deque
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from itertools import groupby
 
 import numpy as np
@@ -106,10 +106,7 @@ class Trail:
         oldest = end - self.latest_rows
         start, stop, found = max(start, stop - LATEST_ROWS) - oldest, stop - oldest, []
         for _, alike in groupby(self.latest, lambda rows: rows.counts is None):
-            wanted = fields | {FIRST, SKIP}
-            rows = Rows.join(
-                [replace(each, table={n: each.table[n] for n in wanted if n in each.table}) for each in alike]
-            )
+            rows = Rows.join([each.only(fields | {FIRST, SKIP}) for each in alike])
             found.append(self._between(rows, max(0, start), max(0, min(stop, rows.records))))
             start, stop = start - rows.records, stop - rows.records
         return Rows.join([rows for rows in found if rows] or [Rows({})])

@@ -1,8 +1,8 @@
 """Vector registers for compiled loops. Numba vectorises only long loops, and a field's sums are a few columns wide.
 
 Lanes are 64 bytes of floats, which LLVM fits to whatever registers the processor has. They take +, -, *, min and max,
-with other lanes or a number on the right, and abs and round.
-Loads and stores touch nothing outside the columns that they name.
+with other lanes or a number on the right, and abs and round. Loads and stores touch nothing outside the columns that
+they name. Numba's cache does not see a change to this file: delete the `*.nbi` files after one.
 """
 
 import operator
@@ -59,7 +59,7 @@ def prefetch(_: Any, array: Any, row: Any, column: Any) -> Any:
     """Start to fetch array[row, column] into cache. It does no harm outside the array."""
 
     def build(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        address = _place(context, builder, array, *[*values, values[-1]])[0]
+        address = _address(context, builder, array, values[0], values[1:])
         _call(builder, "prefetch.p0", ir.VoidType(), address, _INDEX(0), _INDEX(3), _INDEX(1))
 
     return types.void(array, types.intp, types.intp), build
@@ -97,15 +97,13 @@ def _place(context: Any, builder: Any, kind: Any, array: Any, row: Any, start: A
     if kind.layout != "C":
         raise TypeError("lanes need a contiguous array")
     count = Lanes(kind.dtype).vector.count
-    address = cgutils.get_item_pointer(
-        context, builder, kind, context.make_array(kind)(context, builder, array), [row, start]
-    )
+    address = _address(context, builder, kind, array, [row, start])
     columns = _spread(builder, builder.trunc(builder.sub(stop, start), _INDEX), count)
-    return address, _INDEX(1), builder.icmp_signed("<", _numbers(0, count), columns)
+    return address, _INDEX(1), builder.icmp_signed("<", ir.VectorType(_INDEX, count)(list(range(count))), columns)
 
 
-def _numbers(start: int, stop: int) -> Any:
-    return ir.VectorType(_INDEX, stop - start)(list(range(start, stop)))
+def _address(context: Any, builder: Any, kind: Any, array: Any, index: Any) -> Any:
+    return cgutils.get_item_pointer(context, builder, kind, context.make_array(kind)(context, builder, array), index)
 
 
 def _spread(builder: Any, number: Any, count: int) -> Any:

@@ -230,3 +230,24 @@ def test_a_reference_sorted_by_a_field_does_not_blind_it():
         part(reference, np.argsort(reference["age"])), join(orders(rng, QUIET), older(orders(rng, 200)))
     )
     assert event.record > QUIET
+
+
+@pytest.mark.parametrize("step", [10, 4000])
+def test_a_sentence_quotes_the_right_rows_of_a_field_that_some_batches_lack(step):
+    def records(count, changed_from):
+        labels = np.random.default_rng(count).choice(["a", "b"], count).tolist()
+        labels[changed_from:] = ["new"] * (count - changed_from)
+        return [{"x": at * 7 % 10} | ({"c": label} if at // 10 % 2 else {}) for at, label in enumerate(labels)]
+
+    watcher, stream = Watcher(records(4000, 4000), window=512), records(3400, 3000)
+    events = (event for at in range(0, len(stream), step) for event in watcher.update(stream[at : at + step]))
+    assert "new value 'new'" in next(event for event in events if event.event == "drift").summary
+
+
+def test_a_status_is_the_same_whenever_the_last_one_was_asked_for():
+    watcher = Watcher({"c": np.random.default_rng(1).choice(["a", "b"], 5000)})
+    watcher.update({"c": ["a", "b", "a", "b", "a", "b", "old", "new"] * 400 + ["new"]})
+    before = watcher.status()
+    watcher.update({"c": ["old"] * 6})
+    assert watcher.status() == Watcher.load(watcher.dump()).status()
+    assert watcher.status().monitors[0].summary != before.monitors[0].summary

@@ -120,3 +120,12 @@ def test_a_caller_may_reuse_its_arrays():
         return None
 
     assert "exactly 0.25" in summary(reused=True) == summary(reused=False)
+
+
+def test_the_first_row_of_a_field_that_the_reference_never_filled_begins_an_occurrence():
+    table = {"x": np.full(200, np.nan)}
+    [monitor] = Watcher(table, monitors=[{"field": "x", "type": "numeric"}]).keeper.judge.monitors.values()
+    features = monitor.baseline.features
+    sums = np.zeros((1, features.width))
+    features.add_occurrences(sums, np.array([0]), np.array([MISSING]), np.array([SPECIAL]), 1)
+    assert sums[0, features.bins + MISSING] == 1

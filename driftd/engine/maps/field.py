@@ -33,7 +33,7 @@ class FieldMap:
     @staticmethod
     def fit(coder: NumericCoder | CategoryCoder, settings: MonitorSettings, rng: np.random.Generator) -> "FieldMap":
         bins = len(coder.shares)
-        continues = np.eye(SPECIAL, bins, dtype=bool)
+        continues = np.eye(SPECIAL, max(bins, SPECIAL + 1), dtype=bool)  # the first row is taken to follow bin SPECIAL
         counting = [
             Probe(Kind.SHARES, SPECIAL, bins, 0.15, min_rows=64),
             Probe(Kind.FAULTS, 0, SPECIAL, 0.05),
@@ -42,7 +42,7 @@ class FieldMap:
         if isinstance(coder, CategoryCoder):
             return FieldMap(coder, np.empty((bins, 0)), continues, [Probe(Kind.KERNEL, SPECIAL, bins, 0.3), *counting])
 
-        continues[FAR_BELOW:] |= np.abs(coder.scores) > _NEAR_FAR
+        continues[FAR_BELOW:, :bins] |= np.abs(coder.scores) > _NEAR_FAR
         bandwidth, count = settings.bandwidth or BANDWIDTH, settings.frequencies or FREQUENCIES
         wide, variances = _principal_features(coder, gaussian_frequencies(rng, 1, count) / bandwidth, 0.999)
         narrow, fine = _principal_features(coder, gaussian_frequencies(rng, 1, count) * 3 / bandwidth, 0.99)
