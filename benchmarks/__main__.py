@@ -15,7 +15,7 @@ from pathlib import Path
 from benchmarks.measure import CORE, on
 
 NAMES = "start", "engine", "calibration", "daemon", "latency", "replay", "wide", "growth", "formats", "papers"
-PATIENCE_SECONDS = 240
+PATIENCE_SECONDS = 360
 
 
 def run_here(name, scale):

@@ -13,6 +13,7 @@ from driftd.river import RFFMMD
 
 WINDOW = 4096  # the default
 VECTOR = 768
+ROUNDS = 5  # the detectors take turns, since a shared machine has slow spells
 
 
 def rate(watcher, batch, count, size=load.BATCH):
@@ -46,20 +47,28 @@ def watched(make, columns):
     return len(columns[0]) / sum(seconds(watch, make(), column) for column in columns)
 
 
-def beside_peers(scale):
-    count = max(2, round(125 * scale))
-    own = batches(count)
-    heading("Engine: 20 fields, in batches", "Detector", "Records a second", "driftd is")
-    row("driftd, 20 monitors and a joint one", own, "")
+def one_round(scale):
+    """Records a second by detector, driftd's first."""
+    count, columns = max(2, round(125 * scale)), [column.to_list() for column in load.codes(round(200_000 * scale))]
     monitors = [{"field": "*"}, {"name": "joint", "fields": ["*"], "frequencies": default_frequencies(24, WINDOW)}]
-    longer = batches(count, window=100 * WINDOW, monitors=monitors)
-    row("driftd, a window 100 times as long and the same R", longer, times(own / longer))
-    columns = [column.to_list() for column in load.codes(round(200_000 * scale))]
-    for name, feed in (("each asked after each value", watched), ("never asked, fed from a loop in C", one_by_one)):
-        adwins = max(feed(ADWIN, columns) for _ in range(2))
-        row(f"20 river ADWINs, {name}", adwins, times(own / adwins))
-    for name, theirs in peers.call("speed", "rates", rows=load.codes(10_000).rows()).items():
-        row(name, theirs, times(own / theirs))
+    return {
+        "driftd, 20 monitors and a joint one": batches(count),
+        "driftd, a window 100 times as long and the same R": batches(count, window=100 * WINDOW, monitors=monitors),
+        "20 river ADWINs, each asked after each value": watched(ADWIN, columns),
+        "20 river ADWINs, never asked, fed from a loop in C": one_by_one(ADWIN, columns),
+        **peers.call("speed", "rates", rows=load.codes(10_000).rows()),
+    }
+
+
+def beside_peers(scale):
+    rounds = [one_round(scale) for _ in range(ROUNDS)]
+    heading("Engine: 20 fields, in batches", "Detector", "Records a second", "driftd is", f"Range over {ROUNDS} rounds")
+    own, *others = rounds[0]
+    row(own, np.median([rates[own] for rates in rounds]), "", "")
+    for name in others:
+        ratios = [rates[own] / rates[name] for rates in rounds]
+        spread = f"{times(min(ratios))} to {times(max(ratios))}"
+        row(name, np.median([rates[name] for rates in rounds]), times(np.median(ratios)), spread)
 
 
 def vectors(scale):
