@@ -24,9 +24,9 @@ def rate(watcher, batch, count, size=load.BATCH):
 
 
 def batches(count, **settings):
-    return rate(
-        Watcher(load.frame(load.BATCH), **settings), lambda seed: load.frame(load.BATCH, seed).to_arrow(), count
-    )
+    """They are made ahead, as the peers' records are."""
+    tables = [load.frame(load.BATCH, seed).to_arrow() for seed in range(count + 1)]
+    return rate(Watcher(tables[0], **settings), tables.__getitem__, count)
 
 
 def one_by_one(make, columns):

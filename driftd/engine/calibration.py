@@ -72,7 +72,8 @@ class Calibration:
     levels: list[Level]
     chances: np.ndarray  # (level, probe): of a false alarm in one check
     thresholds: np.ndarray  # (level, kernel probe): on the squared norm, over the window's spread
-    limits: np.ndarray  # (level, column): the same for each column alone
+    weights: np.ndarray  # (level, column): 1 over the threshold of the column's kernel
+    limits: np.ndarray  # (level, column): a threshold for each column alone
     slacks: np.ndarray  # (level, column): added to the limit for each unit of deviation
     floors: np.ndarray  # (kernel probe,): on the squared norm itself
     typical_rows: np.ndarray
@@ -122,11 +123,11 @@ def recalibrate(baseline: Baseline, noise: Noise, share: float, settings: Settin
 
 def _limits(
     baseline: Baseline, noise: Noise, levels: list[Level], chances: np.ndarray
-) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
     features, kernels = baseline.features, len(noise.row.spectra)
     thresholds, floors = np.empty((len(levels), kernels)), np.empty(kernels)
     limits = np.full((len(levels), max(probe.stop for probe in features.probes)), np.inf)
-    slacks = np.zeros_like(limits)
+    weights, slacks = np.zeros_like(limits), np.zeros_like(limits)
     reference = baseline.phase_rows @ baseline.profile
     for index, probe in enumerate(features.probes):
         if probe.kind == Kind.KERNEL:
@@ -138,6 +139,7 @@ def _limits(
                 thresholds[at, index] = (
                     quantile * level.widths[index] if level.can_reach(chances[at, index]) else np.inf
                 )
+            weights[:, probe.columns] = 1 / np.maximum(thresholds[:, index, None], 1e-30)  # a constant's is 0
         elif probe.stop > probe.start:
             squares = ndtri(chances[:, index] / (2 * (probe.stop - probe.start)))[:, None] ** 2
             variances = np.array([level.scale.variances[probe.columns] * level.margin for level in levels])
@@ -152,4 +154,4 @@ def _limits(
                 variances = np.where(reference[: probe.stop - probe.start] > 3, np.inf, 0 * variances)
             limits[:, probe.columns] = squares * (variances + probe.unit**2 / baseline.rows / 4)
             slacks[:, probe.columns] = np.maximum(squares * _SKEW[Kind(probe.kind)], STRAYS) * probe.unit
-    return thresholds, limits, slacks, floors
+    return thresholds, weights, limits, slacks, floors

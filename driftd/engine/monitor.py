@@ -203,7 +203,7 @@ class Monitor:
             (self.ladder.lengths, self.ladder.steps),
             (baseline.profile, baseline.peers),
             baseline.probe_table,
-            (limits.thresholds, limits.limits, limits.slacks, limits.floors, limits.typical_rows),
+            (limits.weights, limits.limits, limits.slacks, limits.floors, limits.typical_rows),
             first,
             last,
             _EASE if trace else 1.0,

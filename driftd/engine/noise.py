@@ -15,7 +15,7 @@ from driftd.engine.maps.probes import Kind
 from driftd.stats import dependence
 from driftd.stats.dependence import WINDOWS_PER_ESTIMATE, sliding_sums
 from driftd.stats.jit import jit
-from driftd.stats.lanes import SINGLES, filled, load, store, total
+from driftd.stats.lanes import LANES, filled, load, store, total
 from driftd.stats.tails import KNOWN, quadratic_quantile
 
 PERMUTED_ROWS = 2 ** np.arange(3, 8)  # longer windows are close to Gaussian
@@ -191,7 +191,7 @@ def _prefix_norms(values: np.ndarray, bounds: np.ndarray, pool: np.ndarray, lots
     for draw in range(len(lots)):
         for at in range(len(drawn)):
             drawn[at] = pool[np.uint64(lots[draw, at] % _POOL)]
-        for k in range(0, bounds[-1], SINGLES):
+        for k in range(0, bounds[-1], LANES):
             running, taken = filled(np.float32(0)), 0
             for index, rows in enumerate(PERMUTED_ROWS):
                 for at in range(np.uint64(taken), np.uint64(rows)):
@@ -200,6 +200,6 @@ def _prefix_norms(values: np.ndarray, bounds: np.ndarray, pool: np.ndarray, lots
                 taken = int(rows)
         for index in range(len(PERMUTED_ROWS)):
             for kernel in range(len(bounds) - 1):
-                for k in range(bounds[kernel], bounds[kernel + 1], SINGLES):
+                for k in range(bounds[kernel], bounds[kernel + 1], LANES):
                     norms[index, kernel, draw] += total(load(sums, index, k, bounds[kernel + 1]))
     return norms

@@ -9,7 +9,7 @@ import numpy as np
 
 from driftd.engine.history import DEPTH
 from driftd.stats.jit import inlined, jit
-from driftd.stats.lanes import DOUBLES, above, load, total
+from driftd.stats.lanes import LANES, above, load, total
 
 _TILE = 64  # windows; their totals stay in cache from one probe to the next
 _DOUBT = 4  # standard errors of a chi-square
@@ -25,7 +25,7 @@ class Tile(NamedTuple):
     counts: np.ndarray  # (phase, window): rows
     spreads: np.ndarray
     profile: np.ndarray
-    scores: np.ndarray
+    scores: np.ndarray  # a window crosses where its score exceeds its spread
 
 
 @jit
@@ -47,10 +47,11 @@ def screen(
     rings, totals, runs, now, born = history
     lengths, steps = ladder
     profile, peers = reference
-    thresholds, limits, slacks, floors, typical = calibration
+    weights, limits, slacks, floors, typical = calibration
     hits, found = np.empty((len(probes) * np.sum(last // steps - (first - 1) // steps), 4), np.int64), 0
     ends, starts = np.empty(_TILE, np.uint64), np.empty(_TILE, np.uint64)
     counts, rows, spreads, scores = np.empty((len(peers), _TILE)), np.empty(_TILE), np.empty(_TILE), np.empty(_TILE)
+    kernels, left, right = len(floors), probes[0, 0], probes[len(floors) - 1, 1]
 
     for level in range(len(lengths)):
         length, step, ring = lengths[level], steps[level], int(np.log2(steps[level]))
@@ -66,26 +67,21 @@ def screen(
             tile = Tile(totals, rings[ring] if is_old else totals, ends, starts, counts, spreads, profile, scores)
             most = _measure(tile, due, peers, ease, typical[level], rows)
 
-            for probe in range(len(probes)):
+            # Kernels that share their lanes are tried together first: none crosses unless their sum does.
+            are_calm = right - left <= LANES and not _squares_cross(tile, due, left, right, weights, level)
+            for probe in range(kernels if are_calm else 0, len(probes)):
                 start, stop, fewest, is_unheard = probes[probe, 0], probes[probe, 1], probes[probe, 2], probes[probe, 3]
                 if most < fewest or (is_unheard and _is_still(tile, due, start, stop)):
                     continue
-                is_kernel = probe < len(floors)
-                bar, floor = (thresholds[level, probe], floors[probe]) if is_kernel else (0.0, 0.0)
-                if is_kernel:
-                    _add_squares(tile, due, start, stop)
+                if probe < kernels:
+                    crosses = start < stop and _squares_cross(tile, due, start, stop, weights, level)
                 else:
-                    _count_crossings(tile, due, start, stop, limits, slacks, level)
-                crossed = 0
-                for j in range(due):
-                    crossed += scores[j] > bar * spreads[j]
-                for j in range(due if crossed else 0):
-                    if (
-                        scores[j] > max(floor, bar * spreads[j])
-                        and rows[j] >= fewest
-                        and _may_matter(tile, j, rows[j], *gate)
-                    ):
-                        column = start if is_kernel else _worst(tile, j, start, stop, limits, slacks, level)
+                    crosses = _columns_cross(tile, due, start, stop, limits, slacks, level)
+                for j in range(due if crosses else 0):
+                    floor = floors[probe] * weights[level, start] if probe < kernels else 0.0
+                    is_hit = scores[j] > max(floor, spreads[j]) and rows[j] >= fewest
+                    if is_hit and _may_matter(tile, j, rows[j], *gate):
+                        column = start if probe < kernels else _worst(tile, j, start, stop, limits, slacks, level)
                         hits[found], found = (pane + j * step, level, probe, column), found + 1
             pane += due * step
     return hits[:found]
@@ -113,32 +109,38 @@ def _measure(tile: Tile, due: int, peers: np.ndarray, ease: float, typical: floa
 def _is_still(tile: Tile, due: int, start: int, stop: int) -> bool:
     """Whether these columns, which only ever rise, have counted nothing in any of the windows."""
     moved = 0
-    for k in range(start, stop, DOUBLES):
-        moved += above(load(tile.later, tile.ends[due - 1], k, stop), load(tile.earlier, tile.starts[0], k, stop))
+    for k in range(start, stop, LANES):
+        moved += above(
+            load(tile.later, tile.ends[due - 1], k, stop), load(tile.earlier, tile.starts[0], k, stop), LANES
+        )
     return not moved
 
 
 @inlined
-def _add_squares(tile: Tile, due: int, start: int, stop: int) -> None:
-    tile.scores[:] = 0
-    for k in range(start, stop, DOUBLES):
-        mean = load(tile.profile, 0, k, stop)
+def _squares_cross(tile: Tile, due: int, start: int, stop: int, weights: np.ndarray, level: int) -> bool:
+    tile.scores[:], crossings = 0, 0
+    for k in range(start, stop, LANES):
+        mean, weight = load(tile.profile, 0, k, stop), load(weights, level, k, stop)
         for j in range(due):
             deviation = _deviation(tile, j, k, stop, mean)
-            tile.scores[j] += total(deviation * deviation)
+            tile.scores[j] += total(deviation * deviation * weight)
+    for j in range(due):
+        crossings += tile.scores[j] > tile.spreads[j]
+    return crossings > 0
 
 
 @inlined
-def _count_crossings(
+def _columns_cross(
     tile: Tile, due: int, start: int, stop: int, limits: np.ndarray, slacks: np.ndarray, level: int
-) -> None:
-    tile.scores[:] = 0
-    for k in range(start, stop, DOUBLES):
+) -> bool:
+    tile.scores[:], crosses = 0, False
+    for k in range(start, stop, LANES):
         mean, limit, slack = load(tile.profile, 0, k, stop), load(limits, level, k, stop), load(slacks, level, k, stop)
         for j in range(due):
             size = abs(_deviation(tile, j, k, stop, mean))
-            if above(size * (size - slack), limit * tile.spreads[j]):
-                tile.scores[j] = 1
+            if above(size * (size - slack), limit * tile.spreads[j], LANES):
+                tile.scores[j], crosses = np.inf, True
+    return crosses
 
 
 @inlined
@@ -158,11 +160,12 @@ def _may_matter(tile: Tile, j: int, rows: float, bins: int, rarest: float, least
 
 @inlined
 def _worst(tile: Tile, j: int, start: int, stop: int, limits: np.ndarray, slacks: np.ndarray, level: int) -> int:
-    ratios = np.empty(stop - start)
+    column, worst = start, 0.0
     for k in range(start, stop):
         size = abs(_one_deviation(tile, j, k))
-        ratios[k - start] = size * (size - slacks[level, k]) / limits[level, k]
-    return start + int(ratios.argmax())
+        ratio = size * (size - slacks[level, k]) / limits[level, k]
+        column, worst = (k, ratio) if ratio > worst else (column, worst)
+    return column
 
 
 @inlined

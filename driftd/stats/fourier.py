@@ -11,7 +11,7 @@ import numpy as np
 from scipy.special import chdtri, ndtri
 
 from driftd.stats.jit import jit
-from driftd.stats.lanes import SINGLES, filled, load, prefetch, store
+from driftd.stats.lanes import LANES, filled, load, prefetch, store
 from driftd.stats.pieces import accumulate
 
 UNIT = 2.0**14
@@ -54,7 +54,7 @@ def sum_waves(phases: np.ndarray, bounds: np.ndarray, sums: np.ndarray, column: 
     """Each piece's sums of cosines and then of sines, in UNITs, from `column` on. Phases are in turns."""
     count = phases.shape[1]
     for piece in range(len(sums)):
-        for k in range(0, count, SINGLES):
+        for k in range(0, count, LANES):
             cosines = sines = filled(np.float32(0))
             for row in range(bounds[piece], bounds[piece + 1]):
                 prefetch(phases, row + _AHEAD, k)

@@ -16,5 +16,6 @@ def jit(function: F) -> F:
 
 
 def inlined(function: F) -> F:
-    """For a step of a compiled loop, which a call would cost more than."""
-    return cast(F, numba.njit(forceinline=True, no_cpython_wrapper=True, no_cfunc_wrapper=True, **_OPTIONS)(function))
+    """For a step of a compiled loop. It may make no array, and so need not count references to any, which is slow."""
+    options = {"forceinline": True, "_nrt": False, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+    return cast(F, numba.njit(**options, **_OPTIONS)(function))

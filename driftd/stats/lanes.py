@@ -1,6 +1,6 @@
 """Vector registers for compiled loops. Numba vectorises only long loops, and a field's sums are a few columns wide.
 
-Lanes are 64 bytes of floats, which LLVM fits to whatever registers the processor has. They take +, -, *, min and max,
+Lanes are 16 floats, which LLVM fits to whatever registers the processor has. They take +, -, *, min and max,
 with other lanes or a number on the right, and abs and round. Loads and stores touch nothing outside the columns that
 they name. Numba's cache does not see a change to this file: delete the `*.nbi` files after one.
 """
@@ -15,7 +15,7 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
-SINGLES, DOUBLES = 16, 8  # lanes of float32, and of float64
+LANES = 16
 
 _FREE = ("reassoc", "contract", "nsz")  # as in `jit`
 _INDEX = ir.IntType(32)
@@ -25,7 +25,7 @@ class Lanes(types.Type):  # type: ignore[misc]
     def __init__(self, dtype: Any) -> None:
         super().__init__(f"Lanes({dtype})")
         self.dtype = dtype
-        self.vector = ir.VectorType(*(ir.FloatType(), SINGLES) if dtype.bitwidth == 32 else (ir.DoubleType(), DOUBLES))
+        self.vector = ir.VectorType({types.float32: ir.FloatType(), types.float64: ir.DoubleType()}[dtype], LANES)
         self.suffix = _suffix(self.vector)
 
 
@@ -69,7 +69,7 @@ def prefetch(_: Any, array: Any, row: Any, column: Any) -> Any:
 def filled(_: Any, number: Any) -> Any:
     """The float in every lane."""
     lanes = Lanes(number)
-    return lanes(number), lambda context, builder, signature, values: _spread(builder, values[0], lanes.vector.count)
+    return lanes(number), lambda context, builder, signature, values: _spread(builder, values[0])
 
 
 @_primitive
@@ -82,33 +82,35 @@ def total(_: Any, lanes: Any) -> Any:
 
 
 @_primitive
-def above(_: Any, lanes: Any, bars: Any) -> Any:
-    """How many lanes are greater than their bars."""
+def above(_: Any, lanes: Any, bars: Any, count: Any) -> Any:
+    """How many of the first `count` lanes are greater than their bars."""
 
     def build(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        bits = builder.bitcast(builder.fcmp_ordered(">", *values), ir.IntType(lanes.vector.count))
-        return builder.ctpop(builder.zext(bits, cgutils.intp_t))
+        flags = builder.and_(builder.fcmp_ordered(">", *values[:2]), _first(builder, values[2]))
+        return builder.ctpop(builder.zext(builder.bitcast(flags, ir.IntType(LANES)), cgutils.intp_t))
 
-    return types.intp(lanes, lanes), build
+    return types.intp(lanes, lanes, types.intp), build
 
 
 def _place(context: Any, builder: Any, kind: Any, array: Any, row: Any, start: Any, stop: Any) -> tuple[Any, ...]:
     """The address, alignment and mask of some columns."""
     if kind.layout != "C":
         raise TypeError("lanes need a contiguous array")
-    count = Lanes(kind.dtype).vector.count
-    address = _address(context, builder, kind, array, [row, start])
-    columns = _spread(builder, builder.trunc(builder.sub(stop, start), _INDEX), count)
-    return address, _INDEX(1), builder.icmp_signed("<", ir.VectorType(_INDEX, count)(list(range(count))), columns)
+    return _address(context, builder, kind, array, [row, start]), _INDEX(1), _first(builder, builder.sub(stop, start))
+
+
+def _first(builder: Any, count: Any) -> Any:
+    numbers = ir.VectorType(_INDEX, LANES)(list(range(LANES)))
+    return builder.icmp_signed("<", numbers, _spread(builder, builder.trunc(count, _INDEX)))
 
 
 def _address(context: Any, builder: Any, kind: Any, array: Any, index: Any) -> Any:
     return cgutils.get_item_pointer(context, builder, kind, context.make_array(kind)(context, builder, array), index)
 
 
-def _spread(builder: Any, number: Any, count: int) -> Any:
-    first = builder.insert_element(ir.VectorType(number.type, count)(None), number, _INDEX(0))
-    return builder.shuffle_vector(first, first, ir.VectorType(_INDEX, count)(None))
+def _spread(builder: Any, number: Any) -> Any:
+    first = builder.insert_element(ir.VectorType(number.type, LANES)(None), number, _INDEX(0))
+    return builder.shuffle_vector(first, first, ir.VectorType(_INDEX, LANES)(None))
 
 
 def _suffix(vector: Any) -> str:
@@ -127,9 +129,7 @@ def _define(function: Any, operation: Callable[..., Any], operands: int) -> None
     def build(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         lanes = signature.return_type
         vectors = (
-            value
-            if kind == lanes
-            else _spread(builder, context.cast(builder, value, kind, lanes.dtype), lanes.vector.count)
+            value if kind == lanes else _spread(builder, context.cast(builder, value, kind, lanes.dtype))
             for kind, value in zip(signature.args, values, strict=True)
         )
         return operation(builder, *vectors)

@@ -7,25 +7,25 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from driftd.stats import pieces
-from driftd.stats.lanes import DOUBLES, SINGLES, above, filled, load, store, total
+from driftd.stats.lanes import LANES, above, filled, load, store, total
 
 
 @numba.njit
 def work(source, target, start, stop):
     x = load(source, 1, start, stop)
     store(target, 1, start, stop, min(max(abs(round(x * 0.5)) + x - 1, -3), x * x))
-    return total(x), above(x, filled(source[0, 0]))
+    return total(x), above(x, filled(source[0, 0]), 5)
 
 
-@pytest.mark.parametrize(("dtype", "lanes"), [(np.float32, SINGLES), (np.float64, DOUBLES)])
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
 @given(seed=st.integers(0, 999), start=st.integers(0, 20), stop=st.integers(0, 20))
-def test_lanes_compute_as_numpy_does_and_keep_to_their_columns(dtype, lanes, seed, start, stop):
+def test_lanes_compute_as_numpy_does_and_keep_to_their_columns(dtype, seed, start, stop):
     source, columns = np.random.default_rng(seed).integers(-9, 9, (3, 20)).astype(dtype), slice(start, stop)
-    x = source[1, columns][:lanes].copy()
+    x = source[1, columns][:LANES].copy()
     source[:], target = np.nan, np.full((3, 20), 77, dtype)
-    source[0, 0], source[1, columns][:lanes], expected = 2, x, target.copy()
-    expected[1, columns][:lanes] = np.minimum(np.maximum(np.abs(np.rint(x * 0.5)) + x - 1, -3), x * x)
-    assert work(source, target, start, stop) == (x.sum(), np.count_nonzero(x > 2))
+    source[0, 0], source[1, columns][:LANES], expected = 2, x, target.copy()
+    expected[1, columns][:LANES] = np.minimum(np.maximum(np.abs(np.rint(x * 0.5)) + x - 1, -3), x * x)
+    assert work(source, target, start, stop) == (x.sum(), np.count_nonzero(x[:5] > 2))
     assert np.array_equal(target, expected)
 
 

@@ -13,7 +13,7 @@ from scipy.special import ndtri
 
 from driftd.errors import InputError
 from driftd.stats.jit import jit
-from driftd.stats.lanes import DOUBLES, above, filled, load
+from driftd.stats.lanes import LANES, above, filled, load
 from driftd.values import Column, factorize, numbers, vectors
 from driftd.values.infer import MAX_VECTOR, FieldType
 from driftd.values.labels import label_counts
@@ -29,6 +29,7 @@ OWN_BINS = 64  # categories with a bin to themselves; the rest share HASHED_BINS
 HASHED_BINS = 16
 MAX_KNOWN = 5000  # categories remembered, so that a new one can be told from a rare one
 
+_ROW = 8  # edges that are compared at once
 _FLOAT32_ERROR = 2.0**-23
 
 
@@ -73,10 +74,10 @@ class NumericCoder:
 
     @cached_property
     def _search(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """The edges in rows of lanes, the last of each row, and the bin of a value by how many edges it passes."""
-        rows = np.full((2 * DOUBLES + 1, DOUBLES), np.inf)
+        """The edges in rows, the last of each row, and the bin of a value by how many edges it passes."""
+        rows = np.full((LANES + 1, _ROW), np.inf)
         rows.flat[: len(self.edges)] = self.edges
-        return rows, rows[:-1, -1].reshape(2, DOUBLES).copy(), self.order.astype(np.uint8)
+        return rows, rows[:-1, -1][None].copy(), self.order.astype(np.uint8)
 
 
 @dataclass(frozen=True)
@@ -176,11 +177,11 @@ def _edges(ordered: np.ndarray) -> np.ndarray:
 def _bin(values: np.ndarray, invalid: np.ndarray, rows: np.ndarray, lasts: np.ndarray, bins: np.ndarray) -> np.ndarray:
     """A search without branches: a value is set against the last edge of each row, and then against that row."""
     codes = np.empty(len(values), np.uint8)
-    low, high = load(lasts, 0, 0, DOUBLES), load(lasts, 1, 0, DOUBLES)
+    last = load(lasts, 0, 0, LANES)
     for at in range(len(values)):
         value = filled(values[at])
-        row = above(value, low) + above(value, high)
-        passed = np.uint64(row * DOUBLES + above(value, load(rows, row, 0, DOUBLES)))
+        row = above(value, last, LANES)
+        passed = np.uint64(row * _ROW + above(value, load(rows, row, 0, _ROW), _ROW))
         codes[at] = bins[passed] if values[at] == values[at] else INVALID if invalid[at] else MISSING
     return codes
 

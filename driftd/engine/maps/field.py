@@ -15,7 +15,7 @@ from driftd.engine.maps.encoded import Encoded
 from driftd.engine.maps.probes import Atoms, Gauges, Kind, Probe
 from driftd.stats.fourier import UNIT, fourier_features, gaussian_frequencies
 from driftd.stats.jit import jit
-from driftd.stats.lanes import DOUBLES, load, store
+from driftd.stats.lanes import LANES, load, store
 
 FREQUENCIES = 128  # as many as there can be bins, so that no change of shares is out of sight
 BANDWIDTH = 2.0  # in normal scores; the narrow kernel has a third of it
@@ -132,9 +132,9 @@ def _accumulate(
             if code < SPECIAL and not continues[code, previous]:
                 counts[0, bins + code] += 1
             previous = code
-        for k in range(0, start, DOUBLES):
+        for k in range(0, start, LANES):
             store(totals, run + 1, k, start, load(counts, 0, k, start))
-    for k in range(0, features, DOUBLES):
+    for k in range(0, features, LANES):
         sums = load(totals, 0, start + k, stop)
         for run in range(len(edges) - 1):
             for row in range(np.uint64(edges[run]), np.uint64(edges[run + 1])):

@@ -17,7 +17,7 @@ from driftd.engine.maps.probes import Atoms, Gauges, Kind, Probe
 from driftd.stats import pieces
 from driftd.stats.fourier import UNIT, gaussian_frequencies, sum_waves
 from driftd.stats.jit import jit
-from driftd.stats.lanes import SINGLES, filled, load, store
+from driftd.stats.lanes import LANES, filled, load, store
 
 MAX_FREQUENCIES = 1024  # by default; cost per record grows with it
 MAX_PAIRED = 64  # coordinates; their pairs number 2,016
@@ -181,13 +181,13 @@ def _sum_moments(
     y, zeros = np.empty((pieces.PIECE_ROWS, size), np.float32), filled(np.float32(0))
     for piece in range(len(sums)):
         first, rows = bounds[piece], bounds[piece + 1] - bounds[piece]
-        for k in range(0, products - absences, SINGLES):
+        for k in range(0, products - absences, LANES):
             absent = zeros
             for row in range(rows):
                 absent += load(points, first + row, flags + k, points.shape[1])
             store(sums, piece, absences + k, products, absent)
 
-        for k in range(0, size, SINGLES):
+        for k in range(0, size, LANES):
             plain = energy = square = energy_square = zeros
             for row in range(rows):
                 value = min(max(load(sketch, first + row, k, size), -CLIP), CLIP)
@@ -200,8 +200,8 @@ def _sum_moments(
 
         column = products
         for a in range(size if products < gauged else 0):
-            for b in range(a + 1, size, SINGLES):
+            for b in range(a + 1, size, LANES):
                 product = zeros
                 for row in range(rows):
                     product += load(y, row, b, size) * y[np.uint64(row), np.uint64(a)]
-                store(sums, piece, column, column := column + min(SINGLES, size - b), product)
+                store(sums, piece, column, column := column + min(LANES, size - b), product)
