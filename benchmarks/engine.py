@@ -80,7 +80,7 @@ def vectors(scale):
     watcher = Watcher(batch(0))
     own = rate(watcher, batch, max(2, round(50 * scale)), size)
     [monitor] = watcher.keeper.judge.monitors.values()
-    frequencies = np.hstack(monitor.baseline.features.turns)
+    frequencies = monitor.baseline.features.turns
     bare = size / seconds(np.matmul, batch(0)["embedding"], frequencies, repeats=10)
     heading(f"Engine: vectors of {VECTOR} dimensions", "What", "Records a second", "Share of the bare product")
     row(f"The bare float32 product with {frequencies.shape[1]} frequencies", bare, "")

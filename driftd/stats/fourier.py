@@ -38,7 +38,7 @@ def fourier_sums(x: np.ndarray, frequencies: np.ndarray, edges: np.ndarray) -> n
     totals, turns = np.zeros((len(edges), 2 * frequencies.shape[1])), (frequencies / (2 * np.pi)).astype(np.float32)
 
     def sum_pieces(rows: np.ndarray, bounds: np.ndarray, sums: np.ndarray) -> None:
-        sum_waves(rows @ turns, bounds, sums, 0)
+        sum_waves(rows @ turns, 0, turns.shape[1], bounds, sums)
 
     accumulate(sum_pieces, np.asarray(x, np.float32), edges, totals, totals.shape[1])
     return np.diff(totals, axis=0) / UNIT
@@ -50,18 +50,17 @@ def fourier_features(x: np.ndarray, frequencies: np.ndarray) -> np.ndarray:
 
 
 @jit
-def sum_waves(phases: np.ndarray, bounds: np.ndarray, sums: np.ndarray, column: int) -> None:
-    """Each piece's sums of cosines and then of sines, in UNITs, from `column` on. Phases are in turns."""
-    count = phases.shape[1]
+def sum_waves(phases: np.ndarray, start: int, stop: int, bounds: np.ndarray, sums: np.ndarray) -> None:
+    """For these columns of phases, in turns: each piece's sums of cosines and then of sines, from column 2 * start."""
     for piece in range(len(sums)):
-        for k in range(0, count, LANES):
+        for k in range(start, stop, LANES):
             cosines = sines = filled(np.float32(0))
             for row in range(bounds[piece], bounds[piece + 1]):
                 prefetch(phases, row + _AHEAD, k)
-                phase = load(phases, row, k, count)
+                phase = load(phases, row, k, stop)
                 t = phase - round(phase)
                 s = t * t
                 cosines += round((((s * _COS[0] + _COS[1]) * s + _COS[2]) * s + _COS[3]) * s + _COS[4])
                 sines += round(((((s * _SIN[0] + _SIN[1]) * s + _SIN[2]) * s + _SIN[3]) * s + _SIN[4]) * t)
-            store(sums, piece, column + k, column + count, cosines)
-            store(sums, piece, column + count + k, column + 2 * count, sines)
+            store(sums, piece, start + k, start + stop, cosines)
+            store(sums, piece, stop + k, 2 * stop, sines)

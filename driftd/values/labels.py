@@ -18,6 +18,8 @@ _WHOLE = re.compile(r"(-?(?:0|[1-9]\d*))\.0+")
 
 def label(value: Any) -> str | None:
     """The value's one spelling, or None if it is missing."""
+    if type(value) is str:
+        return _spelling(value[:MAX_LABEL])
     if isinstance(value, float | np.floating | Decimal):
         if value != value:
             return None

@@ -40,7 +40,8 @@ def test_a_joint_monitors_sums_are_those_of_its_points(seed, fields, frequencies
     features.accumulate(rows, np.array([0, 700]), totals, SPECIAL)
 
     x = features.points(rows)[:, :fields].astype(float)
-    waves = [UNIT * wave(2 * np.pi * x @ turns) for turns in features.turns for wave in (np.cos, np.sin)]
+    kernels = np.hsplit(features.turns, [features.probes[0].stop // 2])
+    waves = [UNIT * wave(2 * np.pi * x @ turns) for turns in kernels for wave in (np.cos, np.sin)]
     y, absent = np.clip(x, -CLIP, CLIP), np.isnan([table[coder.field] for coder in features.coders]).T
     products, energy = np.array([a * b for a, b in combinations(y.T, 2)]).T, np.rint(y * y / 64)
     expected = np.hstack([*waves, absent, products, y, energy, y * y, energy * energy]).sum(axis=0)

@@ -37,7 +37,7 @@ def default_frequencies(dimension: int, window_rows: float) -> int:
 class JointMap:
     coders: list[Coder]
     positions: list[np.ndarray]  # each bin's coordinates; empty for a vector
-    turns: list[np.ndarray]  # frequencies, for each bandwidth
+    turns: np.ndarray  # frequencies over 2 pi: the wide kernel's, then the narrow one's
     axes: np.ndarray | None  # gauged in place of the coordinates, if those are too many to pair
     owners: list[int]  # the coder behind each coordinate, if they are paired
     probes: list[Probe]
@@ -57,11 +57,12 @@ class JointMap:
         bandwidth = settings.bandwidth * GRAIN if settings.bandwidth else median
 
         count = settings.frequencies or default_frequencies(sum(sizes), window_rows)
-        turns, probes, start = [], [], 0
+        parts, probes, start = [], [], 0
         for size, scale, share in ((count - count // 4, 1, 0.4), (max(1, count // 4), _NARROW, 0.2)):
             frequencies = gaussian_frequencies(rng, sum(sizes), size) / (scale * bandwidth)
-            turns.append((np.rint(frequencies * weights[:, None] / (2 * np.pi) * 2**20) / 2**20).astype(np.float32))
+            parts.append((np.rint(frequencies * weights[:, None] / (2 * np.pi) * 2**20) / 2**20).astype(np.float32))
             probes.append(Probe(Kind.KERNEL, start, start := start + 2 * size, share, UNIT * size**0.5, min_rows=16))
+        turns = np.hstack(parts)
         probes.append(Probe(Kind.FAULTS, start, start := start + len(coders), 0.05))
 
         if sum(sizes) > MAX_PAIRED:
@@ -110,9 +111,10 @@ class JointMap:
         return Gauges(np.hstack([sums, absent]), np.hstack([squares, absent]).sum(axis=0), self.sketched)
 
     def _sum_pieces(self, points: np.ndarray, bounds: np.ndarray, sums: np.ndarray) -> None:
-        coordinates = points[:, : len(self.turns[0])]
-        for turns, probe in zip(self.turns, self.probes, strict=False):
-            sum_waves(coordinates @ turns, bounds, sums, probe.start)
+        coordinates = points[:, : len(self.turns)]
+        phases = coordinates @ self.turns
+        for kernel in self.probes[:2]:
+            sum_waves(phases, kernel.start // 2, kernel.stop // 2, bounds, sums)
         sketch = points if self.axes is None else np.rint(coordinates @ self.axes)
         _sum_moments(points, sketch, bounds, sums, (self.absences.start, self.absences.stop, self.gauged))
 
