@@ -5,17 +5,17 @@ from contextlib import closing
 from kafka import KafkaAdminClient, errors
 
 from driftd.config.schema import Kafka
-from driftd.config.units import MILLISECONDS
+from driftd.config.units import DAY, HOUR
 from driftd.errors import InputError
 from driftd.sources.kafka.client import TIMEOUT_MS, bootstrapped, connection_options
 
 MAX_MESSAGE_BYTES = 2**23
 CHECKPOINTS, PLANS = range(2)  # the state topic's partitions
 
-_SHORT_SEGMENTS = {"segment.bytes": 2**25, "segment.ms": MILLISECONDS["h"]}  # only a closed segment is ever cleaned
+_SHORT_SEGMENTS = {"segment.bytes": 2**25, "segment.ms": HOUR}  # only a closed segment is ever cleaned
 _STATE = {"cleanup.policy": "compact", "min.compaction.lag.ms": 0, **_SHORT_SEGMENTS}
-_BOARD = {"cleanup.policy": "delete", "retention.ms": MILLISECONDS["h"], **_SHORT_SEGMENTS}
-_SUMMARIES = {"cleanup.policy": "delete", "retention.ms": MILLISECONDS["d"], "segment.ms": 6 * MILLISECONDS["h"]}
+_BOARD = {"cleanup.policy": "delete", "retention.ms": HOUR, **_SHORT_SEGMENTS}
+_SUMMARIES = {"cleanup.policy": "delete", "retention.ms": DAY, "segment.ms": 6 * HOUR}
 _REFUSALS = errors.AuthorizationError, errors.PolicyViolationError, errors.InvalidReplicationFactorError
 
 

@@ -1,7 +1,7 @@
 """TLS settings for a connection that driftd opens."""
 
 import ssl
-from typing import Self
+from typing import Any, Self
 
 from pydantic import FilePath, SecretStr, model_validator
 
@@ -36,3 +36,7 @@ class Tls(Strict):
                 cause = f"check that it is PEM, and key_file and key_password: {error.strerror}"
                 raise InputError(f"tls.cert_file: cannot load {self.cert_file}; {cause}") from None
         return context
+
+    def pool_options(self) -> dict[str, Any]:
+        """For urllib3, which checks the name itself whatever the context says."""
+        return {"ssl_context": self.context(), "assert_hostname": None if self.check_hostname else False}

@@ -78,7 +78,8 @@ class LoopControl:
             for pipeline in self.loop.topics
             for monitor in pipeline.watcher.status().monitors
         }
-        for name in (name for name in names if name not in known):
+        if unknown := [name for name in names if name not in known]:
+            name = unknown[0]
             close = get_close_matches(name, known, n=1) or [each for each, (_, own) in known.items() if own == name]
             raise InputError(f"no monitor is named {name}" + (f"; did you mean {close[0]}?" if close else ""))
         return [known[name] for name in names]

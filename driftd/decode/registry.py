@@ -59,11 +59,7 @@ class Registry:
         # One more try, since the server may have closed a connection that was kept open.
         retries = urllib3.Retry(1, redirect=False, respect_retry_after_header=False)
         self._http = urllib3.PoolManager(
-            headers=headers,
-            timeout=TIMEOUT_SECONDS,
-            retries=retries,
-            ssl_context=settings.tls.context(),
-            assert_hostname=None if settings.tls.check_hostname else False,
+            headers=headers, timeout=TIMEOUT_SECONDS, retries=retries, **settings.tls.pool_options()
         )
         self._asked: dict[SchemaId, Future[Schema]] = {}
         self._asked_at = 0.0  # of the latest request

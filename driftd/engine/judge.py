@@ -80,8 +80,8 @@ class Judge:
         self.trail.stage(rows, cuts, self._quoted)
         for each in self.traffic if len(rows) else ():
             each.stage(rows, cuts, records)
-        maps = {key: monitor.baseline.features for key, monitor in self.monitors.items()}
-        sums = {} if rows.counts is None else dict(zip(maps, Sums.of(rows, maps.values()), strict=True))
+        maps = (monitor.baseline.features for monitor in self.monitors.values())
+        sums = {} if rows.counts is None else dict(zip(self.monitors, Sums.of(rows, maps), strict=True))
         turns: dict[str, Alarm | int | None] = {}
         may_blame = False
         # Joint monitors go first, since only they ask about another's panes. The rest can then let go of theirs at

@@ -142,11 +142,11 @@ class Keeper:
 
     def rollback(self, names: Collection[str] | None) -> list[Event]:
         """Back to the last baseline if another is still being learnt, else to the one before it."""
-        active, chosen = {record.monitor for record in self.records() if record.active}, self._chosen(names)
+        active = {record.monitor for record in self.records() if record.active}
+        chosen = list(self.planned) if names is None else self._chosen(names)
         earlier = {
             name: kept[: -1 if name in active else None] for name, kept in self.versions.items() if name in chosen
         }
-        chosen = chosen if names is not None else list(self.planned)
         lacking = sorted(name for name in chosen if not earlier.get(name))
         if lacking and (names is not None or len(lacking) == len(chosen)):
             raise InputError(f"there is no earlier baseline of {', '.join(lacking) or 'any monitor'}")

@@ -11,7 +11,7 @@ from zoneinfo import ZoneInfo
 import numpy as np
 
 from driftd.config.settings import Settings
-from driftd.config.units import MILLISECONDS, Span
+from driftd.config.units import MINUTE, Span
 
 PANE_RECORDS = 8
 PANES_PER_TIME_WINDOW = 512
@@ -20,7 +20,7 @@ CHECKS_PER_WINDOW = 8  # of the longest; with 16 marks in a ring, its length is 
 
 _SLOTS = 48  # phases of a season: half an hour each, within these bounds
 _MAX_SLOTS = 336
-_QUARTER_HOUR = 15 * MILLISECONDS["m"]  # clocks change on a quarter hour
+_QUARTER_HOUR = 15 * MINUTE  # clocks change on a quarter hour
 
 
 @dataclass(frozen=True)

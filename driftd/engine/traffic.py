@@ -10,7 +10,7 @@ import numpy as np
 from scipy.special import pdtr, pdtrc
 
 from driftd.config.settings import MonitorSettings, Settings
-from driftd.config.units import MILLISECONDS, spell_duration
+from driftd.config.units import SECOND, spell_duration
 from driftd.engine.events import Finding, MonitorStatus, State
 from driftd.engine.panes import Cuts, Season
 from driftd.engine.rows import Rows
@@ -45,7 +45,7 @@ class Volume:
     @staticmethod
     def begin(monitor: MonitorSettings, settings: Settings, season: Season | None) -> "Volume":
         assert settings.window
-        tick = max(1, settings.window.size // int(TICKS[-1])) if settings.window.timed else 10 * MILLISECONDS["s"]
+        tick = max(1, settings.window.size // int(TICKS[-1])) if settings.window.timed else 10 * SECOND
         to_learn = max(
             (settings.reference.duration or settings.default_reference(True).size) // tick, 2 * int(TICKS[-1])
         )

@@ -2,7 +2,6 @@
 
 from collections.abc import Collection, Mapping
 from contextlib import suppress
-from typing import Any
 from urllib.parse import unquote
 from urllib.request import getproxies, proxy_bypass
 
@@ -73,7 +72,7 @@ class WebhookSink(Sink):
 
 def _pool(url: urllib3.util.Url, tls: Tls) -> urllib3.PoolManager:
     host, proxy = (url.host or "").strip("[]"), getproxies().get(url.scheme or "")
-    trust: dict[str, Any] = {"ssl_context": tls.context(), "assert_hostname": None if tls.check_hostname else False}
+    trust = tls.pool_options()
     if not proxy or is_loopback(host) or proxy_bypass(host):
         return urllib3.PoolManager(**trust)
     via = urllib3.util.parse_url(proxy if "://" in proxy else f"http://{proxy}")

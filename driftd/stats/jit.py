@@ -7,7 +7,8 @@ import numba
 
 F = TypeVar("F", bound=Callable[..., Any])
 
-_OPTIONS = {"nogil": True, "error_model": "numpy", "fastmath": {"reassoc", "contract", "nsz"}}
+FAST_MATH = ("reassoc", "contract", "nsz")
+_OPTIONS = {"nogil": True, "error_model": "numpy", "fastmath": set(FAST_MATH)}
 
 
 def jit(function: F) -> F:

@@ -15,9 +15,10 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
+from driftd.stats.jit import FAST_MATH
+
 LANES = 16
 
-_FREE = ("reassoc", "contract", "nsz")  # as in `jit`
 _INDEX = ir.IntType(32)
 
 
@@ -76,7 +77,7 @@ def filled(_: Any, number: Any) -> Any:
 def total(_: Any, lanes: Any) -> Any:
     def build(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         number = lanes.vector.element
-        return _call(builder, f"vector.reduce.fadd.{lanes.suffix}", number, number(0), *values, free=_FREE)
+        return _call(builder, f"vector.reduce.fadd.{lanes.suffix}", number, number(0), *values, free=FAST_MATH)
 
     return lanes.dtype(lanes), build
 
@@ -148,7 +149,7 @@ for _function, _operation in {
     operator.isub: ir.IRBuilder.fsub,
     operator.mul: ir.IRBuilder.fmul,
 }.items():
-    _define(_function, partial(_operation, flags=_FREE), 2)
+    _define(_function, partial(_operation, flags=FAST_MATH), 2)
 _define(min, lambda builder, a, b: builder.select(builder.fcmp_ordered("<", a, b), a, b), 2)
 _define(max, lambda builder, a, b: builder.select(builder.fcmp_ordered(">", a, b), a, b), 2)
 _define(abs, lambda builder, a: _call(builder, f"fabs.{_suffix(a.type)}", a.type, a), 1)

@@ -11,7 +11,7 @@ from pydantic import Field, ValidationError
 from werkzeug.exceptions import HTTPException
 
 from driftd.config.settings import Strict
-from driftd.config.units import MILLISECONDS, Duration
+from driftd.config.units import DAY, Duration
 from driftd.errors import InputError
 from driftd.page.document import document, policy, to_json
 from driftd.web.access import guard
@@ -30,7 +30,7 @@ class Rebase(Strict):
 
 class Mute(Strict):
     monitor: str
-    length: Duration = Field(alias="for", le=366 * MILLISECONDS["d"])
+    length: Duration = Field(alias="for", le=366 * DAY)
 
 
 def create_app(site: Site) -> Flask:
